@@ -2,8 +2,8 @@ import pMap from "p-map";
 import { sameJson } from "../objects/json.ts";
 import type { Manifest } from "../objects/manifest.ts";
 import type { Reason } from "../restarts/assess.ts";
-import { configId, keysOf } from "./config.ts";
-import { templateOf } from "./pod-template.ts";
+import { idOfConfig, keysOf } from "./config.ts";
+import { podTemplateOf } from "./pod-template.ts";
 import type { Target } from "./targets.ts";
 
 /** The objects, by id, that other values of some parameters would give. Nothing if they do not render. */
@@ -22,7 +22,7 @@ export function causeFinder(
   let renderings: Promise<{ name: string; objects: Map<string, Manifest> | undefined }[]> | undefined;
 
   return async ({ text, object, key }, workload) => {
-    const id = object ? configId(object, workload.address.namespace) : workload.id;
+    const id = object ? idOfConfig(object, workload.address.namespace) : workload.id;
     const now = standing.get(id)?.object;
     if (!now || changed.length > MOST_PARAMETERS_TRACED) return text;
     renderings ??= pMap(changed, async ([name, value]) => ({ name, objects: await renderWith({ [name]: value }) }), {
@@ -30,7 +30,7 @@ export function causeFinder(
     });
 
     const part = (manifest: Manifest | undefined): unknown => {
-      if (!object) return templateOf(manifest);
+      if (!object) return podTemplateOf(manifest);
       return ["data", "binaryData"].map((field) => (key ? keysOf(manifest, field)[key] : keysOf(manifest, field)));
     };
     const causes = (await renderings).filter(({ objects }) => objects && !sameJson(part(objects.get(id)), part(now)));

@@ -1,5 +1,6 @@
 import type { Hook } from "../api/app.ts";
 import { Annotation, GROUP } from "../api/names.ts";
+import { commaList } from "../objects/comma-list.ts";
 import { didYouMean, InputError } from "../objects/input-error.ts";
 import { isJob, isKind } from "../objects/kinds.ts";
 import { displayName, type Manifest } from "../objects/manifest.ts";
@@ -133,11 +134,4 @@ function findTarget(kindAndName: string, candidates: readonly Target[], place: s
   throw new InputError(
     `${place} names ${kindAndName}, which the App does not have.${didYouMean(kindAndName, names) || " Add it, or change the hook."}`,
   );
-}
-
-function commaList(text: string = ""): string[] {
-  return text
-    .split(",")
-    .map((item) => item.trim())
-    .filter(Boolean);
 }

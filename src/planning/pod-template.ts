@@ -1,5 +1,6 @@
 import type { PodTemplateSpec } from "kubernetes-types/core/v1";
 import { Annotation } from "../api/names.ts";
+import { stampOf } from "../footprint/template.ts";
 import type { KubeObject } from "../kube/types.ts";
 import { digestOf } from "../objects/json.ts";
 import type { Manifest } from "../objects/manifest.ts";
@@ -7,12 +8,12 @@ import type { Workload } from "../objects/workload.ts";
 
 const CHART_LABEL = "helm.sh/chart";
 
-export function templateOf(workload: KubeObject | undefined): PodTemplateSpec {
+export function podTemplateOf(workload: KubeObject | undefined): PodTemplateSpec {
   return (workload as Workload | undefined)?.spec?.template ?? {};
 }
 
-export function stampOf(workload: KubeObject | undefined): string | undefined {
-  return templateOf(workload).metadata?.annotations?.[Annotation.stamp];
+export function workloadStampOf(workload: KubeObject | undefined): string | undefined {
+  return stampOf(podTemplateOf(workload));
 }
 
 export function replicasOf(workload: Manifest): number | undefined {
@@ -24,8 +25,8 @@ export function withReplicas(workload: Manifest, replicas: number | undefined): 
 }
 
 export function withStamp(workload: Manifest, stamp: string | undefined): Manifest {
-  if (stamp === stampOf(workload)) return workload;
-  const annotations = { ...templateOf(workload).metadata?.annotations, [Annotation.stamp]: stamp };
+  if (stamp === workloadStampOf(workload)) return workload;
+  const annotations = { ...podTemplateOf(workload).metadata?.annotations, [Annotation.stamp]: stamp };
   return withTemplateMetadata(workload, { annotations });
 }
 
@@ -40,8 +41,8 @@ export function withLiveChecksums(workload: Manifest, live: Manifest): Manifest 
     ...annotationsOf(live).filter(isChecksum),
   ];
   const labels = {
-    ...templateOf(workload).metadata?.labels,
-    [CHART_LABEL]: templateOf(live).metadata?.labels?.[CHART_LABEL],
+    ...podTemplateOf(workload).metadata?.labels,
+    [CHART_LABEL]: podTemplateOf(live).metadata?.labels?.[CHART_LABEL],
   };
   return withTemplateMetadata(workload, {
     labels,
@@ -50,11 +51,11 @@ export function withLiveChecksums(workload: Manifest, live: Manifest): Manifest 
 }
 
 const annotationsOf = (workload: Manifest): [string, string][] =>
-  Object.entries(templateOf(workload).metadata?.annotations ?? {});
+  Object.entries(podTemplateOf(workload).metadata?.annotations ?? {});
 const isChecksum = ([key]: [string, string]): boolean => key.startsWith("checksum/");
 
 function withTemplateMetadata(workload: Manifest, change: object): Manifest {
-  const template = templateOf(workload);
+  const template = podTemplateOf(workload);
   return {
     ...workload,
     spec: { ...(workload.spec as object), template: { ...template, metadata: { ...template.metadata, ...change } } },

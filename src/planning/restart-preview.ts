@@ -8,12 +8,12 @@ import { displayName, idOf, type Manifest } from "../objects/manifest.ts";
 import { type Workload, workloadTypeOf } from "../objects/workload.ts";
 import { assess, type Assessment, referencedConfig } from "../restarts/assess.ts";
 import { causeFinder, type RenderWith } from "./causes.ts";
-import { configId, keysOf } from "./config.ts";
+import { idOfConfig, keysOf } from "./config.ts";
 import type { Findings } from "./findings.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Outline } from "./outline.ts";
 import type { Access, WorkloadPreview } from "./plan.ts";
-import { stampOf, templateOf } from "./pod-template.ts";
+import { workloadStampOf, podTemplateOf } from "./pod-template.ts";
 import { leftBehind } from "./stages.ts";
 import type { Survey } from "./survey.ts";
 import type { Target } from "./targets.ts";
@@ -61,7 +61,7 @@ export async function previewRestarts(scope: Scope): Promise<Map<string, Restart
     const { live, after, object, autoscaled } = survey.of(target);
     const wanted = ((applied.has(target.id) ? (after ?? live) : live) ?? object) as Workload;
     const names = new Set([...referencedConfig(wanted), ...(live ? referencedConfig(live as Workload) : [])]);
-    const idFor = (name: string): string => configId(name, target.address.namespace);
+    const idFor = (name: string): string => idOfConfig(name, target.address.namespace);
     const overlay = [...names].flatMap((name): [string, Config][] => {
       const changed = config.get(idFor(name));
       return changed === undefined ? [] : [[name, changed]];
@@ -82,14 +82,14 @@ export async function previewRestarts(scope: Scope): Promise<Map<string, Restart
     const assessment = await assess(access, question);
     for (const warning of assessment.warnings) findings.warn(`${displayName(target.address)}: ${warning}`);
 
-    const restamps = live !== undefined && assessment.stamp !== stampOf(live);
-    const expected = !live || restamps || !sameJson(templateOf(wanted), templateOf(live));
+    const restamps = live !== undefined && assessment.stamp !== workloadStampOf(live);
+    const expected = !live || restamps || !sameJson(podTemplateOf(wanted), podTemplateOf(live));
     const reasons = await Promise.all(assessment.reasons.map((reason) => explain(reason, target)));
     if (
       expected &&
       live &&
       unquiet?.has(target.id) &&
-      !sameJson(templateOf(unquiet.get(target.id)), templateOf(target.object))
+      !sameJson(podTemplateOf(unquiet.get(target.id)), podTemplateOf(target.object))
     ) {
       reasons.push(
         `${Object.keys(quiet).join(", ")} should restart nothing, but the pod template itself depends on it`,

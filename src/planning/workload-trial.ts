@@ -7,8 +7,8 @@ import type { Inputs } from "./inputs.ts";
 import {
   checksumsDigest,
   replicasOf,
-  stampOf,
-  templateOf,
+  workloadStampOf,
+  podTemplateOf,
   withLiveChecksums,
   withReplicas,
   withStamp,
@@ -34,13 +34,15 @@ export async function tryWorkload(
 ): Promise<{ sent: Manifest; after?: LiveObject }> {
   const { target, live, autoscaled } = trial;
   const asLive = (object: Manifest): Manifest =>
-    withStamp(autoscaled ? withReplicas(object, replicasOf(live)) : object, stampOf(live));
+    withStamp(autoscaled ? withReplicas(object, replicasOf(live)) : object, workloadStampOf(live));
   if (checksumsAreExplained(trial, scope.inputs)) {
     const after = await tryApplying(
       { target, live, shape: (object) => asLive(withLiveChecksums(object, live)) },
       scope,
     );
-    if (sameJson(templateOf(after), templateOf(live))) return { sent: withLiveChecksums(target.object, live), after };
+    if (sameJson(podTemplateOf(after), podTemplateOf(live))) {
+      return { sent: withLiveChecksums(target.object, live), after };
+    }
   }
   return { sent: target.object, after: await tryApplying({ target, live, shape: asLive }, scope) };
 }

@@ -11,7 +11,7 @@ export function podSelectorOf(workload: Workload): string {
 }
 
 /** Terminating ones too. A selector may also match another workload's pods, so ownership decides. */
-export async function podsOf(kube: Kube, workload: Stored<Workload>): Promise<Stored<Pod>[]> {
+export async function listPodsOf(kube: Kube, workload: Stored<Workload>): Promise<Stored<Pod>[]> {
   const { namespace, name, uid } = workload.metadata;
   const pods = await kube.list(Pods, { namespace, labelSelector: podSelectorOf(workload) });
   return pods.filter((pod) => {

@@ -3,7 +3,7 @@ import { type Template, templateChanges, templateOf } from "../footprint/templat
 import { missingFor } from "../footprint/uses.ts";
 import { sameJson } from "../objects/json.ts";
 import type { Workload } from "../objects/workload.ts";
-import { isServing } from "./revisions.ts";
+import { isReady } from "../pods/liveness.ts";
 import { distinct, isStale, type Reason, type Standing } from "./staleness.ts";
 import { changeSummary, deferralOf, podCount, sizeOf } from "./summary.ts";
 import type { JudgedRevision, Survey } from "./survey.ts";
@@ -65,7 +65,7 @@ function stampFor({ revisions, baseline }: Survey, alike: JudgedRevision[], canD
   const causeIsKnown = baseline.changes.some(({ stamp }) => stamp === current.stamp);
   if (alike.includes(current) && isFresh(current) && !causeIsKnown) return current.stamp;
 
-  const serving = ({ pods }: JudgedRevision): number => pods.filter(isServing).length;
+  const serving = ({ pods }: JudgedRevision): number => pods.filter(isReady).length;
   const [reusable] = alike
     .filter((revision) => revision === current || (revision.pods.length > 0 && (canDropStamp || revision.stamp)))
     .filter(isFresh)

@@ -3,6 +3,7 @@ import type { Change } from "../api/footprint.ts";
 import type { Aspect } from "../footprint/footprint.ts";
 import { stampOf } from "../footprint/template.ts";
 import type { Stored } from "../kube/types.ts";
+import { containerStatusesOf } from "../pods/liveness.ts";
 
 /** Whether a container started after a change, before it, or too near it to tell. */
 export type Exposure = "saw" | "missed" | "maybe";
@@ -19,7 +20,7 @@ export function exposuresOf(
   pod: Stored<Pod>,
   { container, aspect, now }: { container: string; aspect: Aspect; now: number },
 ): Exposure[] {
-  const status = statusesOf(pod).find(({ name }) => name === container);
+  const status = containerStatusesOf(pod).find(({ name }) => name === container);
   const started = startOf(status);
   const previousEnd = status?.state?.running && status.lastState?.terminated?.finishedAt;
   const readFrom = Math.max(
@@ -59,7 +60,7 @@ export function witnessesOf(
   const missedBy = pods
     .filter((pod) => boundAt(pod) <= second && precedes(pod.metadata.resourceVersion, resourceVersion))
     .flatMap((pod) => {
-      const late = statusesOf(pod).filter((status) => (startOf(status) ?? 0) >= second);
+      const late = containerStatusesOf(pod).filter((status) => (startOf(status) ?? 0) >= second);
       return late.map((status) => startId(pod, status));
     });
   return { racing: orNothing(racing), missedBy: orNothing(missedBy) };
@@ -87,10 +88,6 @@ export function boundAt({ metadata, spec, status }: Stored<Pod>): number {
 
 export function toSecond(ms: number): number {
   return Math.floor(ms / 1000) * 1000;
-}
-
-function statusesOf({ status }: Pod): ContainerStatus[] {
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 
 /** A container that waits out a crash counts by its last start: a restart then brings the fix at once. */

@@ -3,11 +3,12 @@ import type { Pod, PodTemplateSpec } from "kubernetes-types/core/v1";
 import { stampOf, type Template, templateOf } from "../footprint/template.ts";
 import type { Kube } from "../kube/client.ts";
 import { ControllerRevisions, Pods, ReplicaSets } from "../kube/resources.ts";
-import { selectorText } from "../kube/selector.ts";
 import type { Stored } from "../kube/types.ts";
 import { sameJson } from "../objects/json.ts";
 import { controllerOf } from "../objects/owner.ts";
 import type { Workload } from "../objects/workload.ts";
+import { hasFinished, isTerminating } from "../pods/liveness.ts";
+import { podSelectorOf } from "../pods/workload-pods.ts";
 
 /** One pod template that a workload has had. */
 export interface Revision {
@@ -23,7 +24,7 @@ export type Revisions = [live: Revision, ...earlier: Revision[]];
 const HASH_LABEL = "controller-revision-hash";
 
 export async function readRevisions(kube: Kube, workload: Stored<Workload>): Promise<Revisions> {
-  const scope = { namespace: workload.metadata.namespace, labelSelector: selectorText(workload.spec?.selector ?? {}) };
+  const scope = { namespace: workload.metadata.namespace, labelSelector: podSelectorOf(workload) };
   const [pods, records] = await Promise.all([
     kube.list(Pods, scope),
     workload.kind === "Deployment" ? kube.list(ReplicaSets, scope) : kube.list(ControllerRevisions, scope),
@@ -36,10 +37,7 @@ export function revisionsOf(
   records: Stored<ReplicaSet | ControllerRevision>[],
   allPods: Stored<Pod>[],
 ): Revisions {
-  const pods = allPods.filter(
-    ({ metadata, status }) =>
-      !metadata.deletionTimestamp && status?.phase !== "Succeeded" && status?.phase !== "Failed",
-  );
+  const pods = allPods.filter((pod) => !isTerminating(pod) && !hasFinished(pod));
   const recorded = records
     .filter((record) => controllerOf(record)?.uid === workload.metadata.uid)
     .map((record) => ("revision" in record ? fromRevision(record, pods) : fromReplicaSet(record, pods)))
@@ -84,8 +82,4 @@ function fromRevision(record: Stored<ControllerRevision>, pods: Stored<Pod>[]): 
 
 export function podsOf(revisions: readonly Revision[]): Stored<Pod>[] {
   return revisions.flatMap(({ pods }) => pods);
-}
-
-export function isServing({ status }: Pod): boolean {
-  return status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
 }

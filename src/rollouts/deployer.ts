@@ -5,7 +5,7 @@ import type { Stored } from "../kube/types.ts";
 import { CONCURRENCY, readObject } from "../objects/address.ts";
 import { displayName, type Manifest } from "../objects/manifest.ts";
 import type { Workload } from "../objects/workload.ts";
-import { replicasOf, stampOf, withReplicas } from "../planning/pod-template.ts";
+import { replicasOf, workloadStampOf, withReplicas } from "../planning/pod-template.ts";
 import { DEPLOYER_VOLUME } from "../planning/task-orders.ts";
 import type { DeployerOrder, Write } from "../planning/work-order.ts";
 import { confirm } from "../restarts/assess.ts";
@@ -48,7 +48,10 @@ export async function concludeDeployer(run: Run, order: DeployerOrder): Promise<
     const live = await readObject(run.deployer, address);
     if (!live) return { failure: `it exited with 0, but did not create ${displayName(address)}` };
     const file = given?.data?.[fileNameOf(run, write)];
-    if (file && stampOf(JSON.parse(Buffer.from(file, "base64").toString()) as Manifest) !== stampOf(live)) {
+    if (
+      file &&
+      workloadStampOf(JSON.parse(Buffer.from(file, "base64").toString()) as Manifest) !== workloadStampOf(live)
+    ) {
       return { failure: `it exited with 0, but did not apply the pod template of ${displayName(address)}` };
     }
     await confirm(run.access, live as Stored<Workload>);

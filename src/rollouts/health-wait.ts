@@ -13,7 +13,7 @@ import { type Workload, workloadTypeOf } from "../objects/workload.ts";
 import { diagnose, latestWarningAbout } from "../pods/diagnosis.ts";
 import { hasFinished, isReady, isTerminating } from "../pods/liveness.ts";
 import { obstacleOf } from "../pods/obstacle.ts";
-import { podSelectorOf, podsOf } from "../pods/workload-pods.ts";
+import { podSelectorOf, listPodsOf } from "../pods/workload-pods.ts";
 import type { Holdup, Run } from "./run.ts";
 import { timeOf } from "./turn.ts";
 import { objectsLike, warningsIn } from "./wakers.ts";
@@ -67,7 +67,7 @@ async function findCause(
   const workload = live as Stored<Workload>;
   turn.wakeOn({ user, type: Pods, namespace: address.namespace, labelSelector: podSelectorOf(workload) });
   turn.wakeOn(warningsIn(address.namespace, user));
-  const pods = (await podsOf(deployer, workload).catch(ignoring(403))) ?? [];
+  const pods = (await listPodsOf(deployer, workload).catch(ignoring(403))) ?? [];
   const unready = pods.filter((pod) => !hasFinished(pod) && (!isReady(pod) || isTerminating(pod)));
   const staying = unready.filter((pod) => !isTerminating(pod));
   const pod = staying.find(obstacleOf) ?? staying[0] ?? unready[0];
@@ -77,7 +77,8 @@ async function findCause(
 async function replaceStuckPods(run: Run, set: Stored<StatefulSet>): Promise<void> {
   const { currentRevision, updateRevision, replicas, updatedReplicas } = set.status ?? {};
   if (currentRevision === updateRevision && replicas === updatedReplicas) return;
-  const stuck = (await podsOf(run.deployer, set).catch(ignoring(403)))?.filter((pod) => blocksUpdate(set, pod)) ?? [];
+  const stuck =
+    (await listPodsOf(run.deployer, set).catch(ignoring(403)))?.filter((pod) => blocksUpdate(set, pod)) ?? [];
   if (stuck.length > 0) await run.commit();
   for (const pod of stuck) await run.deployer.delete(Pods, pod.metadata, preconditionsOf(pod));
 }

@@ -1,4 +1,4 @@
-import { type App, type AppStatus, changeOf, type LatestRollout, settingsOf } from "../api/app.ts";
+import { type App, type AppSpec, type AppStatus, changeOf, type LatestRollout, settingsOf } from "../api/app.ts";
 import type { Summary } from "../api/conditions.ts";
 import { Annotation } from "../api/names.ts";
 import { type AppRollout, hasEnded, phaseOf, type RolloutSpec, type StopReason } from "../api/rollout.ts";
@@ -13,8 +13,8 @@ export interface Interruption {
 
 type Attempted = Pick<LatestRollout, "change" | "requestId"> & { reason?: string };
 
-/** What the App asks for that `latest` did not attempt. It may still have to wait for a resume or a trigger. */
-function pendingOf({ spec }: App, latest: Attempted | undefined): { change: boolean; request: boolean } {
+/** What the spec asks for that `latest` did not attempt. It may still have to wait for a resume or a trigger. */
+export function pendingOf(spec: AppSpec, latest: Attempted | undefined): { change: boolean; request: boolean } {
   return {
     change: changeOf(spec) !== latest?.change || latest.reason === "Superseded",
     request: spec.request !== undefined && spec.request.id !== latest?.requestId,
@@ -27,7 +27,7 @@ export function isCancelledUnstarted({ metadata }: App): boolean {
 }
 
 function wantsRollout(app: App, latest: Attempted | undefined): boolean {
-  const { change, request } = pendingOf(app, latest);
+  const { change, request } = pendingOf(app.spec, latest);
   return !app.spec.paused && (request || (change && settingsOf(app.spec).trigger === "OnChange"));
 }
 
@@ -47,7 +47,7 @@ export function interruptionOf(app: App, rollout: AppRollout): Interruption | un
 
 /** Why to start a rollout, given that the latest has ended. A newer change comes before a rollback, and makes it needless. */
 export function causeOfNext(app: App, latest: LatestRollout | undefined): RolloutSpec["cause"] | undefined {
-  const { change, request } = pendingOf(app, latest);
+  const { change, request } = pendingOf(app.spec, latest);
   const isCancelled =
     isCancelledUnstarted(app) && (change || request) && latest?.generation !== app.metadata?.generation;
   if (wantsRollout(app, latest) || isCancelled) return change ? "Change" : "Request";
@@ -91,7 +91,7 @@ export function summaryOf(app: App, { latest, revision, succeededRevision }: App
   if (revision !== latest?.revision || causeOfNext(app, latest)) {
     return reconciling("Pending", "a rollout is about to start");
   }
-  const { change, request } = pendingOf(app, latest);
+  const { change, request } = pendingOf(app.spec, latest);
   if (!latest || change || request || latest.rollsBack) {
     return app.spec.paused
       ? reconciling("Paused", "a rollout waits for the App to be resumed")

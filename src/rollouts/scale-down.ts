@@ -6,7 +6,7 @@ import { displayName } from "../objects/manifest.ts";
 import type { Workload } from "../objects/workload.ts";
 import { replicasOf } from "../planning/pod-template.ts";
 import { isDead } from "../pods/liveness.ts";
-import { podSelectorOf, podsOf } from "../pods/workload-pods.ts";
+import { podSelectorOf, listPodsOf } from "../pods/workload-pods.ts";
 import { waitingForDeath } from "./admission.ts";
 import type { Holdup, Run } from "./run.ts";
 import { objectNamed } from "./wakers.ts";
@@ -36,7 +36,7 @@ export async function scaleDown(run: Run, address: Address): Promise<Holdup | un
     observedGeneration?: number;
     replicas?: number;
   };
-  const alive = (await podsOf(deployer, workload)).find((pod) => !isDead(pod));
+  const alive = (await listPodsOf(deployer, workload)).find((pod) => !isDead(pod));
   if (!alive && replicas === 0 && observedGeneration >= (live.metadata.generation ?? 0)) return undefined;
   turn.wakeOn(objectNamed(address, user));
   turn.wakeOn({ user, type: Pods, namespace: address.namespace, labelSelector: podSelectorOf(workload) });

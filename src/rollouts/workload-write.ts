@@ -5,7 +5,7 @@ import { type LiveObject, readObject } from "../objects/address.ts";
 import { applyOver, dryRun, FIELD_MANAGER, handOverReplicas, patchOver } from "../objects/apply.ts";
 import type { Manifest } from "../objects/manifest.ts";
 import type { Workload } from "../objects/workload.ts";
-import { replicasOf, stampOf, withReplicas, withStamp } from "../planning/pod-template.ts";
+import { replicasOf, workloadStampOf, withReplicas, withStamp } from "../planning/pod-template.ts";
 import type { Write } from "../planning/work-order.ts";
 import { confirm, prepare } from "../restarts/assess.ts";
 import { changedMeanwhile, type Run } from "./run.ts";
@@ -55,7 +55,8 @@ export async function stampWorkload(run: Run, write: Write, found: LiveObject | 
   const live = yields ? await handOverReplicas(run.deployer, address, found) : found;
   const object = write.object && yields ? withReplicas(write.object, undefined) : (write.object ?? live);
   if (!object) throw changedMeanwhile();
-  const wanted = write.object && live ? await dryRun(run.deployer, address, withStamp(object, stampOf(live))) : object;
+  const wanted =
+    write.object && live ? await dryRun(run.deployer, address, withStamp(object, workloadStampOf(live))) : object;
   const question = {
     live: live as Stored<Workload> | undefined,
     wanted: wanted as Workload,
@@ -68,10 +69,10 @@ export async function stampWorkload(run: Run, write: Write, found: LiveObject | 
 async function writeStamped(run: Run, write: Write, { object, live }: Stamped): Promise<LiveObject> {
   const { deployer } = run;
   const { address } = write.entry;
-  if (live && !write.object && stampOf(object) === stampOf(live)) return live;
+  if (live && !write.object && workloadStampOf(object) === workloadStampOf(live)) return live;
   await run.commit();
   if (live && !write.object) {
-    const template = { metadata: { annotations: { [Annotation.stamp]: stampOf(object) ?? null } } };
+    const template = { metadata: { annotations: { [Annotation.stamp]: workloadStampOf(object) ?? null } } };
     return patchOver(deployer, address, live, { spec: { template } }, FIELD_MANAGER);
   }
   const applied = await applyOver(deployer, address, object, live);

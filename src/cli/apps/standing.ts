@@ -1,13 +1,14 @@
-import { type App, type AppSpec, changeOf, type LatestRollout, settingsOf } from "../../api/app.ts";
+import { type App, type AppSpec, type LatestRollout, settingsOf } from "../../api/app.ts";
 import { hasEnded } from "../../api/rollout.ts";
-import { isCancelledUnstarted } from "../../rollouts/next-move.ts";
+import { isCancelledUnstarted, pendingOf } from "../../rollouts/next-move.ts";
 
 /** Where a spec stands with the App's latest rollout. */
 export type Standing = "new" | "requested" | "running" | "failed" | "succeeded";
 
 export function standingOf(spec: AppSpec, latest: LatestRollout | undefined): Standing {
-  if (spec.request && spec.request.id !== latest?.requestId) return "requested";
-  if (latest?.change !== changeOf(spec) || latest.reason === "Superseded") return "new";
+  const { change, request } = pendingOf(spec, latest);
+  if (request) return "requested";
+  if (change || !latest) return "new";
   // A rollback carries the change that it takes back.
   if (latest.cause === "Rollback" || latest.phase === "Stopping") return "failed";
   if (!hasEnded(latest.phase)) return "running";

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { PART_NAMES, type PartName } from "../../operator/part.ts";
-import { commaList } from "./values.ts";
+import { commaList } from "../../objects/comma-list.ts";
 
 export function partList(text: string): PartName[] {
   const names = commaList(text);

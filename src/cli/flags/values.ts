@@ -11,13 +11,6 @@ export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGE
 
 export const port = wholeNumber(0, 65_535);
 
-export function commaList(text: string): string[] {
-  return text
-    .split(",")
-    .map((item) => item.trim())
-    .filter(Boolean);
-}
-
 export function repeated(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
 }

@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { commaList } from "../../objects/comma-list.ts";
 import { type Tool, TOOLS } from "../../watcher/honor.ts";
 import type { WatcherOptions } from "../../watcher/watcher.ts";
-import { commaList, wholeNumber } from "./values.ts";
+import { wholeNumber } from "./values.ts";
 
 export interface WatcherFlags {
   honor?: Tool[];

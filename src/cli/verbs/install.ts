@@ -18,12 +18,13 @@ import {
 import type { Task } from "../../install/task.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { Deployments } from "../../kube/resources.ts";
+import { commaList } from "../../objects/comma-list.ts";
 import { InputError } from "../../objects/input-error.ts";
 import type { Manifest } from "../../objects/manifest.ts";
 import { PART_NAMES } from "../../operator/part.ts";
 import { type ClusterFlags, withClusterFlags } from "../connect.ts";
 import { namespaceList, partList } from "../flags/scope.ts";
-import { commaList, repeated, wholeNumber } from "../flags/values.ts";
+import { repeated, wholeNumber } from "../flags/values.ts";
 import { asInstallTask, timeoutOption } from "../install-task.ts";
 import { type OutputFormat, outputOption, print, printData, warn } from "../output.ts";
 import * as run from "./run.ts";

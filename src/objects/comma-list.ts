@@ -1,0 +1,6 @@
+export function commaList(text = ""): string[] {
+  return text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+}
