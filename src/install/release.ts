@@ -45,7 +45,7 @@ export async function letGo(kube: Kube): Promise<string[]> {
 /** Removes what only Podwright reads. Secrets that a package generated belong to the App's workloads, and stay. */
 export async function removeBookkeeping(kube: Kube): Promise<void> {
   const selectors: [ResourceType, string][] = [
-    [Secrets, `${Label.holds} in (package,plan,inventory,log,key)`],
+    [Secrets, Label.holds],
     [Leases, `${GROUP}/supplier`],
   ];
   for (const [type, labelSelector] of selectors) {

@@ -54,11 +54,15 @@ test("uninstall in mid-hook leaves every started pod running, and nothing on a f
     spec: {template: {spec: {restartPolicy: Never,
       containers: [{name: main, image: example/app:1, env: [{name: SIM_RUN_SECONDS, value: forever}]}]}}}}`;
   await succeeds("apply", "shop", sandbox.folder({ "web.yaml": web, "hook.yaml": hook }), "--no-wait");
+  const deployer = `{apiVersion: podwright.dev/v1alpha1, kind: App, metadata: {name: api},
+    spec: {deployer: {image: example/deployer:1, env: [{name: SIM_RUN_SECONDS, value: forever}]}}}`;
+  const api = sandbox.folder({ "api.yaml": web.replaceAll("web", "api"), "app.yaml": deployer });
+  await succeeds("apply", "api", api, "--no-wait");
   await sandbox.apply(`{apiVersion: podwright.dev/v1alpha1, kind: PodSupplier, metadata: {name: worker},
     spec: {pool: {size: 1}, template: ${template("worker")}}}`);
   const running = async () =>
     (await sandbox.pods()).filter(({ status, metadata }) => status?.phase === "Running" && !metadata.deletionTimestamp);
-  const before = await until("web, hook and worker run", async () => (await running()).length === 3 && running());
+  const before = await until("all four pods run", async () => (await running()).length === 4 && running());
 
   await operator.kill();
   await sandbox.apply({
@@ -67,12 +71,12 @@ test("uninstall in mid-hook leaves every started pod running, and nothing on a f
     metadata: { name: "late", labels: { "podwright.dev/task": "x" }, finalizers: ["podwright.dev/tracking"] },
     spec: { schedulingGates: [{ name: "podwright.dev/admission" }], containers: [{ name: "main", image: "x" }] },
   });
-  expect((await succeeds("uninstall", "--dry-run")).stdout).toMatch(/1 App, 1 AppRollout/);
+  expect((await succeeds("uninstall", "--dry-run")).stdout).toMatch(/2 Apps, 2 AppRollouts/);
   expect((await succeeds("uninstall")).stderr).toContain(`rollout ${namespace}/shop-1 has not ended`);
 
   const after = await sandbox.pods();
   expect(after.map(({ metadata }) => metadata.uid)).toEqual(before.map(({ metadata }) => metadata.uid));
-  expect(await running()).toHaveLength(3);
+  expect(await running()).toHaveLength(4);
   const ties = after.map(({ metadata, spec }) => [
     metadata.finalizers,
     metadata.ownerReferences,
