@@ -1,18 +1,13 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { ENCODINGS, temporaryFolder } from "../../test/support/source-files.ts";
 import { KubeconfigError } from "./errors.ts";
 import { loadClusterConfig } from "./kubeconfig.ts";
 
 function folder(files: Record<string, string | object>) {
-  const root = mkdtempSync(join(tmpdir(), "podwright-kubeconfig-"));
-  onTestFinished(() => rmSync(root, { recursive: true }));
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, name)), { recursive: true });
-    writeFileSync(join(root, name), typeof content === "string" ? content : JSON.stringify(content));
-  }
-  return root;
+  const saved = (content: string | object) =>
+    typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content);
+  return temporaryFolder(Object.fromEntries(Object.entries(files).map(([name, content]) => [name, saved(content)])));
 }
 
 const config = (cluster: object = {}, user: object = {}) => ({
@@ -105,4 +100,27 @@ test.each([
   expect(() => load(content)).toThrow(KubeconfigError);
   expect(() => load(content)).toThrow(message);
   expect(() => load(content)).not.toThrow(/hunter2/);
+});
+
+const handWritten = `current-context: x
+contexts:
+  - name: x
+    context:
+      <<: {cluster: c}
+      namespace: shop
+clusters:
+  - name: c
+    cluster: {server: "https://api.example.test", insecure-skip-tls-verify: yes}
+`;
+
+test.each(Object.keys(ENCODINGS).filter((form) => !form.includes("without a mark")))(
+  "a kubeconfig with a merge key and a yes, saved with %s, reads as it does for kubectl",
+  (form) => {
+    expect(load(ENCODINGS[form]!(handWritten))).toMatchObject({ namespace: "shop", insecure: true });
+  },
+);
+
+test("a namespace that YAML reads as a number is refused, and not taken for the default", () => {
+  const content = { ...config(), contexts: [{ name: "x", context: { cluster: "c", namespace: 2024 } }] };
+  expect(() => load(content)).toThrow(/the namespace of context "x" is not text. Quote it/);
 });

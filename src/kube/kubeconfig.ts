@@ -55,6 +55,9 @@ interface Entry {
   fields: Fields;
 }
 
+/** By byte-order mark. Windows PowerShell's `>` writes the first. */
+const MARKED_ENCODINGS: Record<string, string> = { fffe: "utf-16le", feff: "utf-16be" };
+
 /** Chooses as kubectl does: the flag, then `KUBECONFIG`, then the home folder, then the pod's own account. */
 export function loadClusterConfig(choice: ConfigChoice): ClusterConfig {
   const config = choose(choice);
@@ -81,6 +84,9 @@ function fromFiles(files: ConfigFile[], chosen: string | undefined): ClusterConf
   const name = chosen ?? files.map(({ content }) => text(content["current-context"])).find(Boolean);
   if (!name) throw new KubeconfigError(`${pathsOf(files)} sets no current-context. Pass --context.`);
   const context = find(files, "context", name).fields;
+  if (typeof (context.namespace ?? "") !== "string") {
+    throw new KubeconfigError(`${pathsOf(files)}: the namespace of context "${name}" is not text. Quote it.`);
+  }
   const cluster = find(files, "cluster", text(context.cluster) ?? "");
   const userName = text(context.user);
   const address = text(cluster.fields.server) ?? "";
@@ -94,7 +100,7 @@ function fromFiles(files: ConfigFile[], chosen: string | undefined): ClusterConf
     server,
     namespace: text(context.namespace) ?? "default",
     ca: pem(cluster, "certificate-authority"),
-    insecure: cluster.fields["insecure-skip-tls-verify"] === true,
+    insecure: /^(true|y|yes|on)$/i.test(String(cluster.fields["insecure-skip-tls-verify"])),
     serverName: text(cluster.fields["tls-server-name"]),
     proxyUrl: text(cluster.fields["proxy-url"]),
     pluginConfig: named(cluster, "extensions", "client.authentication.k8s.io/exec")?.extension,
@@ -160,7 +166,7 @@ function pem({ path, fields }: Entry, field: string): string | undefined {
 }
 
 function readConfigFile(path: string): ConfigFile {
-  const document = parseDocument(readFile(path), { uniqueKeys: false });
+  const document = parseDocument(readFile(path), { uniqueKeys: false, merge: true });
   const [error] = document.errors;
   // The parser's own message quotes the line, which may hold a credential.
   if (error) throw new KubeconfigError(`${path}:${error.linePos?.[0].line ?? 1}: not valid YAML (${error.code}).`);
@@ -171,7 +177,8 @@ function readConfigFile(path: string): ConfigFile {
 
 function readFile(path: string): string {
   try {
-    return readFileSync(path, "utf8");
+    const bytes = readFileSync(path);
+    return new TextDecoder(MARKED_ENCODINGS[bytes.toString("hex", 0, 2)]).decode(bytes);
   } catch (error) {
     throw new KubeconfigError(`cannot read the kubeconfig or a file that it names: ${messageOf(error)}`);
   }
