@@ -1,6 +1,6 @@
 import { Annotation, GROUP } from "../api/names.ts";
 import { fieldsAt, listAt } from "../objects/fields.ts";
-import { InputError } from "../objects/input-error.ts";
+import { didYouMean, InputError } from "../objects/input-error.ts";
 import { displayName, refOf, type Sourced } from "../objects/manifest.ts";
 import { uniqueName } from "../objects/names.ts";
 import { readYaml, type YamlDocument } from "../objects/yaml.ts";
@@ -87,11 +87,11 @@ export class Collector {
   }
 }
 
-/** An App that says what to deploy is an object like any other. */
+/** An App that says what to deploy is an object like any other. A misspelt kind counts, so that it is refused. */
 export function isSettings(value: unknown): boolean {
   const { apiVersion, kind, spec } = fieldsAt(value);
   const { package: pkg, resources } = fieldsAt(spec);
-  return kind === "App" && String(apiVersion).startsWith(`${GROUP}/`) && !pkg && !resources;
+  return String(apiVersion).startsWith(`${GROUP}/`) && didYouMean(String(kind), ["App"]) !== "" && !pkg && !resources;
 }
 
 /** Like kubectl, ends the last line first, which shows in a block scalar there. */

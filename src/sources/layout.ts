@@ -22,7 +22,8 @@ export function markedBy(folder: Folder, path: string): Package["source"] | unde
   if (!/^operator\.(ya?ml|json)$/.test(name)) return undefined;
   // Many projects keep an operator's Deployment in a file of this name.
   const [first] = readYaml(textIn(folder, path), nameIn(folder, path), { onDuplicateKey: () => {} });
-  const { kind, plans, tasks, operatorVersion } = fieldsAt(first?.value);
+  if (!first) return path === name && folder.top().includes("params.yaml") ? "kudo" : undefined;
+  const { kind, plans, tasks, operatorVersion } = fieldsAt(first.value);
   return kind === undefined && (plans ?? tasks ?? operatorVersion) !== undefined ? "kudo" : undefined;
 }
 

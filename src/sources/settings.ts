@@ -8,7 +8,7 @@ import { checked, refuseUnknownFields } from "./checked.ts";
 
 const settingsDocument = z.object({
   apiVersion: z.literal(API_VERSION),
-  kind: z.string(),
+  kind: z.literal("App"),
   metadata: z.unknown().optional(),
   spec: appSpecSchema.nullish().transform((spec) => spec ?? {}),
   status: z.unknown().optional(),

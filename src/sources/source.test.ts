@@ -114,6 +114,12 @@ describe("plain manifests", () => {
       /b.yaml:6: unknown field spec.rollout.timeoutSecond. Did you mean "timeoutSeconds"/,
     ],
     [
+      "a misspelt App document beside a package, where other files are passed over",
+      { "operator.yaml": "{name: a, plans: {deploy: {}}}", "app.yaml": app("  paused: true").replace("App", "app") },
+      /app.yaml:2: kind: expected "App"/,
+    ],
+    ["an empty operator.yaml", { "operator.yaml": "", "params.yaml": "parameters: []" }, /operator.yaml:1: /],
+    [
       "a wrong setting",
       { "a.yaml": configMap("a"), "b.yaml": app("  hooks:\n  - name: a\n    when: pre") },
       /b.yaml:7: spec.hooks\[0\].when: expected one of "Pre".*\n.*b.yaml:6: spec.hooks\[0\].from: it is missing/,
