@@ -8,7 +8,7 @@ COPY package.json package-lock.json tsconfig.json ./
 RUN npm ci --ignore-scripts
 COPY scripts scripts
 COPY src src
-RUN npm run build && echo '{"type":"module"}' >dist/package.json
+RUN npm run build
 
 # Every library is in the bundle. The image needs only "node" on its PATH and the bundle at /app.
 FROM ${NODE_IMAGE}

@@ -1,6 +1,7 @@
 import { Command, type Option } from "commander";
 import { withClusterFlags } from "../../src/cli/connect.ts";
-import { loadVerb, verbs } from "../../src/cli/verbs.ts";
+import { verbs } from "../../src/cli/verb-list.ts";
+import { loadVerb } from "../../src/cli/verbs.ts";
 import { code, GENERATED, markdownTable } from "./markdown.ts";
 
 export async function everyCommand(): Promise<Command[]> {

@@ -21,7 +21,7 @@ export function readBundle(directory: string): Bundle {
   const files = Object.fromEntries(
     scripts.toSorted().map((name) => [name, readFileSync(join(directory, name), "utf8")]),
   );
-  const archive = gzipSync(JSON.stringify({ ...files, "package.json": '{"type":"module"}' }));
+  const archive = gzipSync(JSON.stringify(files));
   const digest = createHash("sha256").update(archive).digest("hex");
   const configMaps = Array.from({ length: Math.ceil(archive.length / PART_BYTES) }, (_, index) => {
     const part = archive.subarray(index * PART_BYTES, (index + 1) * PART_BYTES);

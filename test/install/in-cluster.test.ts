@@ -107,7 +107,7 @@ test("installing a changed build replaces the operator and restarts no user's po
   const bundles = async () =>
     uids(await kube.list(ConfigMaps, { ...system, labelSelector: "podwright.dev/installed" }));
   const oldBundles = await bundles();
-  const build = sandbox.folder({ "package.json": '{"type":"module"}' });
+  const build = sandbox.folder();
   cpSync(join(ROOT, "dist"), build, { recursive: true });
   appendFileSync(join(build, "cli.js"), "// A later build.\n");
 
@@ -134,7 +134,7 @@ test("with an image of its own and a certificate, the gateway supplies pods over
   const authority = new Authority();
   const { cert, key } = authority.issue({ name: "gateway", hosts: ["gateway.test"] });
   await kube.apply(Secrets, { metadata: { ...system, name: "tls" }, stringData: { "tls.crt": cert, "tls.key": key } });
-  const app = sandbox.folder({ "package.json": '{"type":"module"}' });
+  const app = sandbox.folder();
   cpSync(join(ROOT, "dist"), app, { recursive: true });
   await succeeds(
     sandbox,

@@ -3,7 +3,8 @@ import { API_VERSION } from "../../api/names.ts";
 import { namespacedType, Namespaces } from "../../kube/resources.ts";
 import type { ResourceType } from "../../kube/types.ts";
 import { type ClusterFlags, connected } from "../connect.ts";
-import { loadVerb, verbs } from "../verbs.ts";
+import { verbs } from "../verb-list.ts";
+import { loadVerb } from "../verbs.ts";
 
 export interface Candidate {
   word: string;

@@ -121,7 +121,7 @@ function bundleWithoutTheWait(sandbox: Sandbox): string {
     expect(found.length, `the bundle no longer has ${pattern}`).toBeGreaterThan(0);
     for (const file of found) file[1] = file[1]!.replace(pattern, replacement);
   }
-  return join(sandbox.folder({ ...Object.fromEntries(files), "package.json": '{"type":"module"}' }), "cli.js");
+  return join(sandbox.folder(Object.fromEntries(files)), "cli.js");
 }
 
 test.concurrent("both of the storm's checks fail when the wait is taken out", { timeout }, async ({ sandbox }) => {
