@@ -1,27 +1,16 @@
 // Records what this version stores: npx tsx test/cluster/compatibility/record.ts
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { version } from "../../../package.json";
 import { Footprints, RestartAnnotation } from "../../../src/api/footprint.ts";
 import { Annotation } from "../../../src/api/names.ts";
 import { PodSuppliers } from "../../../src/api/pod-supplier.ts";
 import { AppRollouts } from "../../../src/api/rollout.ts";
 import { Jobs, Pods } from "../../../src/kube/resources.ts";
-import { rebuild, startSimulatedCluster } from "../../support/cluster.ts";
-import { Sandbox } from "../../support/sandbox.ts";
 import { configMap, job, reading, variables, workload } from "../engine/apps.ts";
 import { simulated, supplierManifest } from "../suppliers/support.ts";
-import { FIXTURES, RECORDED } from "./recording.ts";
+import { asFile, kudoPackage, openRecorder } from "./recorder.ts";
+import { FIXTURES } from "./recording.ts";
 
-const namespace = `recorded-${version.replaceAll(".", "-")}`;
-const path = join(FIXTURES, `${version}.jsonl`);
-if (existsSync(path)) throw new Error(`${path} exists. A released version's recording must not change.`);
-
-const [cluster] = await Promise.all([startSimulatedCluster(), rebuild()]);
-const sandbox = await Sandbox.open(cluster);
+const { sandbox, namespace, apply, cli, noPodIsLeaving, record } = await openRecorder(FIXTURES);
 const { kube } = sandbox;
-const apply = (...objects: any[]) =>
-  sandbox.apply(...objects.map((object) => ({ ...object, metadata: { ...object.metadata, namespace } })));
 const secret = (name: string, stringData: object) => ({
   apiVersion: "v1",
   kind: "Secret",
@@ -34,12 +23,6 @@ const app = (name: string, spec: object) => ({
   metadata: { name },
   spec,
 });
-const asFile = (...objects: object[]) => objects.map((object) => JSON.stringify(object)).join("\n---\n");
-
-async function cli(cwd: string, ...args: string[]): Promise<void> {
-  const { code, output } = await sandbox.cli([...args, "-n", namespace], { cwd });
-  if (code !== 0) throw new Error(output);
-}
 
 /** Plain manifests with a Secret, a Job and a hook. Its second revision restarts the workload. */
 async function recordManifests(): Promise<void> {
@@ -58,24 +41,11 @@ async function recordManifests(): Promise<void> {
 /** A KUDO package. Its second revision restarts and scales the workload. */
 async function recordTemplates(): Promise<void> {
   const set = workload("StatefulSet", "broker", { replicas: "COUNT", container: reading("broker", "hours") });
-  const step = { name: "all", tasks: ["all"] };
-  const source = sandbox.folder({
-    "operator.yaml": asFile({
-      apiVersion: "kudo.dev/v1beta1",
-      name: "broker",
-      operatorVersion: "1.0.0",
-      tasks: [{ name: "all", kind: "Apply", spec: { resources: ["all.yaml"] } }],
-      plans: { deploy: { strategy: "serial", phases: [{ name: "all", strategy: "serial", steps: [step] }] } },
-    }),
-    "params.yaml": asFile({
-      apiVersion: "kudo.dev/v1beta1",
-      parameters: ["COUNT", "HOURS"].map((name) => ({ name, default: "1" })),
-    }),
-    "templates/all.yaml": asFile(configMap("broker", { hours: "{{ .Params.HOURS }}" }), set).replace(
-      '"COUNT"',
-      "{{ .Params.COUNT }}",
-    ),
-  });
+  const template = asFile(configMap("broker", { hours: "{{ .Params.HOURS }}" }), set).replace(
+    '"COUNT"',
+    "{{ .Params.COUNT }}",
+  );
+  const source = sandbox.folder(kudoPackage("broker", ["COUNT", "HOURS"], template));
   await cli(source, "apply", "broker", ".");
   await cli(source, "update", "broker", "-p", "HOURS=24", "-p", "COUNT=2");
 }
@@ -128,23 +98,7 @@ async function recordSupplied(gatewayUrl: string): Promise<void> {
   });
 }
 
-/** Without what belongs to this cluster alone: its versions, its addresses, and what it puts in every namespace. */
-async function storedObjects(): Promise<string[]> {
-  const objects: any[] = (await Promise.all(RECORDED.map((type) => kube.list(type, { namespace })))).flat();
-  return objects
-    .filter(({ metadata }) => !["default", "kube-root-ca.crt"].includes(metadata.name))
-    .map((object) => {
-      delete object.metadata.resourceVersion;
-      if (["Pod", "ReplicaSet", "ControllerRevision"].includes(object.kind)) delete object.metadata.managedFields;
-      if (object.kind === "Pod") {
-        for (const field of ["podIP", "podIPs", "hostIP", "hostIPs"]) delete object.status[field];
-      }
-      return `${JSON.stringify(object)}\n`;
-    });
-}
-
-try {
-  await sandbox.addNamespace(namespace);
+await record(async () => {
   const operator = await sandbox.startOperator({ namespaces: [namespace] });
   // The first apply makes the deployer account.
   await Promise.all([
@@ -153,19 +107,9 @@ try {
     recordWatched(),
     recordSupplied(operator.gatewayUrl),
   ]);
-  await sandbox.until("no pod is on its way out", async () => {
-    return (await kube.list(Pods, { namespace })).every(({ metadata }) => !metadata.deletionTimestamp);
-  });
+  await noPodIsLeaving();
   await sandbox.until("the Job is complete", async () => {
     return (await kube.get(Jobs, { namespace, name: "migrate" }))!.status!.completionTime;
   });
   await operator.kill();
-  mkdirSync(FIXTURES, { recursive: true });
-  writeFileSync(path, (await storedObjects()).join(""));
-  console.log(`wrote ${path}`);
-} catch (error) {
-  console.error(await sandbox.describe());
-  throw error;
-} finally {
-  await sandbox.close().finally(() => cluster.stop());
-}
+});

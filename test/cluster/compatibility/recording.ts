@@ -3,6 +3,7 @@ import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
 import type { PodDisruptionBudget } from "kubernetes-types/policy/v1";
 import { Apps } from "../../../src/api/app.ts";
 import { Footprints } from "../../../src/api/footprint.ts";
@@ -17,6 +18,7 @@ const Budgets = kinds.namespacedType<PodDisruptionBudget>("policy/v1", "PodDisru
 
 /** One file for each released version, with one object a line. A file never changes once its version is out. */
 export const FIXTURES = fileURLToPath(new URL("fixtures", import.meta.url));
+export const INSTALLED_FIXTURES = join(FIXTURES, "installed");
 
 export const RECORDED: ResourceType[] = [
   kinds.ServiceAccounts,
@@ -36,12 +38,37 @@ export const RECORDED: ResourceType[] = [
   Footprints,
 ];
 
-export const typeOf = ({ kind }: { kind: string }) => RECORDED.find((type) => type.kind === kind)!;
+/** What `install` makes, but for the CRDs and the namespace. */
+export const INSTALLED: ResourceType[] = [
+  kinds.ServiceAccounts,
+  kinds.ClusterRoles,
+  kinds.ClusterRoleBindings,
+  kinds.Roles,
+  kinds.RoleBindings,
+  kinds.ConfigMaps,
+  kinds.Services,
+  Budgets,
+  kinds.Deployments,
+];
 
-export function recordings(): { version: string; objects: any[] }[] {
-  return readdirSync(FIXTURES).map((file) => {
-    const lines = readFileSync(join(FIXTURES, file), "utf8").trimEnd().split("\n");
-    return { version: file.replace(".jsonl", ""), objects: lines.map((line) => JSON.parse(line)) };
+export const typeOf = ({ kind }: { kind: string }) => [...RECORDED, ...INSTALLED].find((type) => type.kind === kind)!;
+
+/** An object's line in a fixture, where a long string is written as `{brotli: BASE64}`. */
+export function lineOf(object: object): string {
+  const shortened = (_key: string, value: unknown) =>
+    typeof value === "string" && value.length > 20_000
+      ? { brotli: brotliCompressSync(value).toString("base64") }
+      : value;
+  return `${JSON.stringify(object, shortened)}\n`;
+}
+
+export function recordings(folder: string): { version: string; objects: any[] }[] {
+  const lengthened = (_key: string, value: any) =>
+    value?.brotli ? brotliDecompressSync(Buffer.from(value.brotli, "base64")).toString() : value;
+  const files = readdirSync(folder).filter((file) => file.endsWith(".jsonl"));
+  return files.map((file) => {
+    const lines = readFileSync(join(folder, file), "utf8").trimEnd().split("\n");
+    return { version: file.replace(".jsonl", ""), objects: lines.map((line) => JSON.parse(line, lengthened)) };
   });
 }
 

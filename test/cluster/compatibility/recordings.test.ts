@@ -14,7 +14,7 @@ import { readKey } from "../../../src/restarts/key.ts";
 import { readTaskLogs } from "../../../src/rollouts/saved-logs.ts";
 import { keyOn } from "../../../src/suppliers/marks.ts";
 import { test } from "../../support/fixtures.ts";
-import { recordings, restore, typeOf } from "./recording.ts";
+import { FIXTURES, recordings, restore, typeOf } from "./recording.ts";
 
 /** The content of a recorded Secret, read without the product's code. */
 const unpacked = (base64: string) => JSON.parse(gunzipSync(Buffer.from(base64, "base64")).toString());
@@ -36,9 +36,17 @@ const OPENS: Record<string, (kube: Kube, secret: any) => Promise<void>> = {
   },
 };
 
-test.concurrent.for(recordings())(
+/** An unfinished rollout is rightly failed at its deadline, so its times are moved to now, however old the recording is. */
+function justBegun(object: any): any {
+  if (object.kind !== "AppRollout" || hasEnded(phaseOf(object))) return object;
+  const now = new Date().toISOString().replace(/\.\d+/, "");
+  return JSON.parse(JSON.stringify(object).replaceAll(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, now));
+}
+
+test.concurrent.for(recordings(FIXTURES))(
   "what $version stored opens whole, and nothing restarts",
-  async ({ objects }, { sandbox }) => {
+  async (recording, { sandbox }) => {
+    const objects = recording.objects.map(justBegun);
     const { kube } = sandbox;
     const { namespace } = objects[0].metadata;
     const id = (name: string) => ({ namespace, name });
