@@ -2,6 +2,8 @@ export const GROUP = "podwright.dev";
 export const API_VERSION = `${GROUP}/v1alpha1`;
 export const SYSTEM_NAMESPACE = "podwright-system";
 export const DEFAULT_DEPLOYER = "podwright-deployer";
+/** In the system namespace: the gateway's Service, and the Secret whose key signs its links. */
+export const GATEWAY_NAME = "podwright-gateway";
 
 export const Label = {
   /** On everything that an App applies or stores, and on its rollouts and task pods. */
@@ -10,7 +12,7 @@ export const Label = {
   /** Tells apart the rollouts of an App that was deleted and made again. */
   rolloutUid: `${GROUP}/rollout-uid`,
   task: `${GROUP}/task`,
-  /** What one of our own Secrets holds: `package`, `plan`, `inventory`, `log` or `workloads`. */
+  /** What one of our own Secrets holds: `package`, `plan`, `inventory`, `log`, `workloads` or `key`. */
   holds: `${GROUP}/holds`,
   /** `leader` on the Lease of an operator that runs rollouts. */
   lease: `${GROUP}/lease`,

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError } from "commander";
 import type { RoleRef, Subject } from "kubernetes-types/rbac/v1";
 import { DEFAULT_DEPLOYER } from "../api/names.ts";
+import { RBAC_GROUP } from "../kube/resources.ts";
 import type { Manifest } from "../objects/manifest.ts";
 
 export const DEFAULT_ROLE = "edit";
-const RBAC = "rbac.authorization.k8s.io";
 
 export interface DeployerFlags {
   deployerRole?: string;
@@ -25,7 +25,11 @@ export interface Binding extends Manifest {
 
 export function withDeployerFlags(command: Command): Command {
   return command
-    .option("--deployer-role <role>", `bind the App's account to this role in the namespace (default: edit)`, roleName)
+    .option(
+      "--deployer-role <role>",
+      `bind the App's account to this role in the namespace (default: ${DEFAULT_ROLE})`,
+      roleName,
+    )
     .option("--deployer-cluster-role <role>", "bind the App's account to this ClusterRole, cluster-wide", roleName);
 }
 
@@ -51,10 +55,10 @@ export function accountManifest({ namespace, name = DEFAULT_DEPLOYER }: Deployer
 export function roleBinding(account: DeployerAccount, role: string, kind: string = "ClusterRole"): Binding {
   const { namespace, name = DEFAULT_DEPLOYER } = account;
   return {
-    apiVersion: `${RBAC}/v1`,
+    apiVersion: `${RBAC_GROUP}/v1`,
     kind: "RoleBinding",
     metadata: { name: `${name}-${role}`, namespace },
-    roleRef: { apiGroup: RBAC, kind, name: role },
+    roleRef: { apiGroup: RBAC_GROUP, kind, name: role },
     subjects: [{ kind: "ServiceAccount", name, namespace }],
   };
 }

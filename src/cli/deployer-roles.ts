@@ -1,7 +1,7 @@
 import type { PolicyRule } from "kubernetes-types/rbac/v1";
+import { RBAC_GROUP } from "../kube/resources.ts";
 import type { Permission } from "../planning/plan.ts";
 
-const RBAC = "rbac.authorization.k8s.io";
 const READS = new Set(["get", "list", "watch"]);
 /** Only an administrator of the cluster may write these. */
 const READ_ONLY = new Set(["resourcequotas", "limitranges"]);
@@ -18,7 +18,7 @@ export function rulesAllow(rules: PolicyRule[], { verb, group, resource }: Permi
 export function builtInRoleLacks(role: string, { verb, group, resource, namespace }: Permission): boolean {
   if (!["view", "edit", "admin"].includes(role)) return false;
   if (namespace === undefined) return true;
-  if (group === RBAC) return role !== "admin";
+  if (group === RBAC_GROUP) return role !== "admin";
   if (READS.has(verb)) return false;
   return role === "view" || (group === "" && READ_ONLY.has(resource));
 }

@@ -11,7 +11,7 @@ import { configSchema } from "./config-schema.ts";
 import { CONFIG_LABEL, deploymentOf } from "./deployment.ts";
 import { Images } from "./images.ts";
 import { Item, type Report } from "./item.ts";
-import { selects } from "./needs.ts";
+import { selectsPodsOf } from "./needs.ts";
 import { selectHookPods } from "./network-policy.ts";
 import { carriedOver } from "./other-objects.ts";
 import { isTemplate, TemplateProcessor } from "./template.ts";
@@ -83,7 +83,7 @@ function itemsIn(documents: Iterable<YamlDocument>, parameters: Record<string, s
 function separateSelectors(deployments: Manifest[]): void {
   for (const deployment of deployments) {
     const selector = fieldsAt(deployment, "spec", "selector", "matchLabels");
-    const overlaps = deployments.some((other) => other !== deployment && selects(selector, other));
+    const overlaps = deployments.some((other) => other !== deployment && selectsPodsOf(selector, other));
     if (overlaps) selector[CONFIG_LABEL] = deployment.metadata.name;
   }
 }

@@ -15,7 +15,7 @@ export function needsOf(hook: Hook, preHooks: Hook[], objects: Manifest[]): stri
   const needs = objects.flatMap((service) => {
     if (service.kind !== "Service") return [];
     const behind = objects.filter(
-      (object) => workloadTypeOf(object) && selects(fieldsAt(service, "spec", "selector"), object),
+      (object) => workloadTypeOf(object) && selectsPodsOf(fieldsAt(service, "spec", "selector"), object),
     );
     const isNeeded = words.has(service.metadata.name) || behind.some(storesData);
     const canStart = behind.length > 0 && !behind.some((workload) => waiting.has(nameOf(workload)));
@@ -24,7 +24,8 @@ export function needsOf(hook: Hook, preHooks: Hook[], objects: Manifest[]): stri
   return [...new Set(needs)];
 }
 
-export function selects(selector: Fields, workload: Manifest): boolean {
+/** As for a Service, an empty selector selects nothing. */
+export function selectsPodsOf(selector: Fields, workload: Manifest): boolean {
   const labels = fieldsAt(workload, "spec", "template", "metadata", "labels");
   const wanted = Object.entries(selector);
   return wanted.length > 0 && wanted.every(([key, value]) => labels[key] === value);

@@ -1,3 +1,4 @@
+import { RBAC_GROUP } from "../kube/resources.ts";
 import { fieldsAt, listAt } from "../objects/fields.ts";
 import type { Manifest } from "../objects/manifest.ts";
 import { convertOldApi } from "../objects/old-apis.ts";
@@ -5,7 +6,6 @@ import type { Item } from "./item.ts";
 import { ingressOf } from "./route.ts";
 
 const GROUPS = { Route: "route", ImageStream: "image", ImageStreamTag: "image", BuildConfig: "build" };
-const RBAC = "rbac.authorization.k8s.io";
 
 /** Passes an object through, changed only where it would no longer work. */
 export function carriedOver(item: Item, items: Item[], keepOpenShift: boolean): Manifest[] {
@@ -18,7 +18,7 @@ export function carriedOver(item: Item, items: Item[], keepOpenShift: boolean): 
     return [];
   }
   if (item.isOpenShift("RoleBinding")) return [roleBindingOf(item)];
-  if (item.isOpenShift("Role")) object.apiVersion = `${RBAC}/v1`;
+  if (item.isOpenShift("Role")) object.apiVersion = `${RBAC_GROUP}/v1`;
   if (object.apiVersion.includes(".openshift.io/")) item.note([], "only OpenShift has this kind; passed through");
 
   for (const field of ["scaleTargetRef", "targetRef"]) {
@@ -38,10 +38,10 @@ function roleBindingOf(item: Item): Manifest {
   const { name, namespace, kind = namespace ? "Role" : "ClusterRole" } = fieldsAt(roleRef);
   item.dropStrays(item.object, [], ["apiVersion", "kind", "metadata", "roleRef", "subjects"]);
   return {
-    apiVersion: `${RBAC}/v1`,
+    apiVersion: `${RBAC_GROUP}/v1`,
     kind: "RoleBinding",
     metadata,
-    roleRef: { apiGroup: RBAC, kind, name },
+    roleRef: { apiGroup: RBAC_GROUP, kind, name },
     subjects: listAt(subjects).map((subject) => ({ ...subject, kind: String(subject.kind).replace(/^System/, "") })),
   };
 }

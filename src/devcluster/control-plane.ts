@@ -3,9 +3,9 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { get } from "node:https";
 import { delimiter, join } from "node:path";
 import { minorOf } from "../install/versions.ts";
+import { type Access, kubeconfigFor } from "./access.ts";
 import { Authority } from "./certificates.ts";
 import { Daemon } from "./daemon.ts";
-import { type Access, kubeconfigFor } from "./access.ts";
 import { freePort, isListening } from "./ports.ts";
 import type { ProgramName, Programs } from "./programs.ts";
 import { waitFor } from "./wait.ts";
@@ -108,7 +108,7 @@ export class ControlPlane {
       ...env,
       KUBECONFIG: this.kubeconfig,
       KUBECACHEDIR: join(directory, "kubectl-cache"),
-      PATH: [join(directory, "bin"), env["PATH"]].filter(Boolean).join(delimiter),
+      PATH: [join(directory, "bin"), env.PATH].filter(Boolean).join(delimiter),
     };
   }
 

@@ -25,7 +25,7 @@ export interface ProgramSearch {
   /** Read for PATH, XDG_CACHE_HOME, PODWRIGHT_KUBERNETES_VERSION and PODWRIGHT_DOWNLOAD_MIRROR, and handed to the installer. */
   env: NodeJS.ProcessEnv;
   /** Exactly this version of Kubernetes. Otherwise any supported one on PATH will do. */
-  version?: string | undefined;
+  version?: string;
   /** Gets a line for each step of an installation. */
   report: (line: string) => void;
   signal: AbortSignal;
@@ -34,14 +34,14 @@ export interface ProgramSearch {
 /** Finds the control plane, kubectl and helm in the cache or on PATH, or else installs them in the cache. */
 export async function findPrograms(search: ProgramSearch): Promise<Programs> {
   const { env } = search;
-  const wanted = (search.version ?? env["PODWRIGHT_KUBERNETES_VERSION"])?.replace(/^v/, "") || undefined;
+  const wanted = (search.version ?? env.PODWRIGHT_KUBERNETES_VERSION)?.replace(/^v/, "") || undefined;
   if (wanted !== undefined && !isSupported(wanted)) {
     throw new InputError(
       `"${wanted}" is not a supported Kubernetes version: give one from 1.${OLDEST_MINOR}.0 up, in full`,
     );
   }
   const version = wanted ?? DEFAULT_KUBERNETES_VERSION;
-  const cache = join(env["XDG_CACHE_HOME"] || join(homedir(), ".cache"), "podwright", `kubernetes-${version}`);
+  const cache = join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "podwright", `kubernetes-${version}`);
   const paths = Object.fromEntries(NAMES.map((name) => [name, join(cache, "bin", name)])) as Programs["paths"];
   if (Object.values(paths).every(isExecutable)) return { version, paths };
 
@@ -102,7 +102,7 @@ async function install(cache: string, version: string, search: ProgramSearch): P
   const prefix = join(staging, "prefix");
   try {
     search.report(`Installing Kubernetes ${version}, etcd and Helm in ${cache} (once)`);
-    const mirror = search.env["PODWRIGHT_DOWNLOAD_MIRROR"];
+    const mirror = search.env.PODWRIGHT_DOWNLOAD_MIRROR;
     if (conda) await installWithConda(conda, prefix, version, search);
     else if (architecture) await installFromReleases(prefix, releases(version, architecture, mirror), search);
     const complete = (): boolean => NAMES.every((name) => isExecutable(join(cache, "bin", name)));
@@ -116,7 +116,7 @@ async function install(cache: string, version: string, search: ProgramSearch): P
 }
 
 export function onPath(name: string, env: NodeJS.ProcessEnv): string[] {
-  const directories = (env["PATH"] ?? "").split(delimiter).filter(Boolean);
+  const directories = (env.PATH ?? "").split(delimiter).filter(Boolean);
   return directories.map((directory) => resolve(directory, name)).filter(isExecutable);
 }
 

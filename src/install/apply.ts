@@ -3,9 +3,10 @@ import type { Clock } from "../kube/clock.ts";
 import { Discovery } from "../kube/discovery.ts";
 import { clusterType, namespacedType } from "../kube/resources.ts";
 import type { ResourceType } from "../kube/types.ts";
+import { isDefinition } from "../objects/kinds.ts";
 import type { Manifest } from "../objects/manifest.ts";
 
-export const FIELD_MANAGER = "podwright-install";
+const FIELD_MANAGER = "podwright-install";
 
 const SERVED_WITHIN_MS = 30_000;
 
@@ -19,7 +20,7 @@ export async function applyAll(kube: Kube, clock: Clock, objects: readonly Manif
   for (const object of objects) await kube.apply(typeOf(object), object, { fieldManager: FIELD_MANAGER });
 
   const deadline = clock.now() + SERVED_WITHIN_MS;
-  for (const definition of objects.filter(({ kind }) => kind === "CustomResourceDefinition")) {
+  for (const definition of objects.filter(isDefinition)) {
     const { group, names, versions } = definition.spec as DefinitionSpec;
     while (!(await new Discovery(kube).find(`${group}/${versions[0].name}`, names.kind))) {
       if (clock.now() > deadline) {

@@ -1,5 +1,5 @@
 import { SYSTEM_NAMESPACE } from "../api/names.ts";
-import { Deployments, Namespaces, Secrets } from "../kube/resources.ts";
+import { Deployments, Namespaces, RBAC_GROUP, Secrets } from "../kube/resources.ts";
 import { groupOf } from "../kube/types.ts";
 import { InputError } from "../objects/input-error.ts";
 import { idOf, type Manifest, refOf } from "../objects/manifest.ts";
@@ -14,14 +14,17 @@ import {
   whyUnavailable,
 } from "./installed.ts";
 import { abridged, actionsOf, missingRights } from "./permissions.ts";
-import { RBAC_GROUP } from "./rbac.ts";
 import { allow } from "./rules.ts";
 import type { Settings } from "./settings.ts";
-import { InstallError, settle, type Task } from "./task.ts";
+import { type Installer, InstallError, waitOut } from "./installer.ts";
 import { minorOf, OLDEST_MINOR, serverVersion } from "./versions.ts";
 
 /** Finds, before anything is changed, what would stop an installation halfway. */
-export async function checkInstall({ kube }: Task, objects: readonly Manifest[], settings: Settings): Promise<void> {
+export async function checkInstall(
+  { kube }: Installer,
+  objects: readonly Manifest[],
+  settings: Settings,
+): Promise<void> {
   const version = await serverVersion(kube);
   if (minorOf(version) < OLDEST_MINOR) {
     throw new InstallError(`this cluster runs Kubernetes ${version}; Podwright needs 1.${OLDEST_MINOR} or later.`);
@@ -53,24 +56,24 @@ export async function checkInstall({ kube }: Task, objects: readonly Manifest[],
   }
 }
 
-export async function applyInstall(task: Task, objects: readonly Manifest[]): Promise<void> {
-  await settle(task, async () => {
-    const namespace = await task.kube.get(Namespaces, { name: SYSTEM_NAMESPACE });
+export async function applyInstall(installer: Installer, objects: readonly Manifest[]): Promise<void> {
+  await waitOut(installer, async () => {
+    const namespace = await installer.kube.get(Namespaces, { name: SYSTEM_NAMESPACE });
     return namespace?.metadata.deletionTimestamp && `the old namespace ${SYSTEM_NAMESPACE} to be deleted`;
   });
-  await applyAll(task.kube, task.clock, objects);
+  await applyAll(installer.kube, installer.clock, objects);
 }
 
-export function awaitOperator(task: Task): Promise<void> {
-  return settle(task, async () => {
-    const deployment = await task.kube.get(Deployments, OPERATOR_DEPLOYMENT);
+export function awaitOperator(installer: Installer): Promise<void> {
+  return waitOut(installer, async () => {
+    const deployment = await installer.kube.get(Deployments, OPERATOR_DEPLOYMENT);
     if (!deployment) throw new InstallError("the operator's Deployment was deleted while it was being installed.");
-    return whyUnavailable(deployment, await operatorPods(task.kube));
+    return whyUnavailable(deployment, await operatorPods(installer.kube));
   });
 }
 
 /** Removes what an earlier installation had and this one has not. A bundle stays while a pod may still start from it. */
-export async function pruneInstall({ kube }: Task, objects: readonly Manifest[]): Promise<void> {
+export async function pruneInstall({ kube }: Installer, objects: readonly Manifest[]): Promise<void> {
   const mounted = (await operatorPods(kube))
     .filter(isStaying)
     .flatMap(({ spec }) => spec?.volumes?.flatMap(({ projected }) => projected?.sources ?? []) ?? [])

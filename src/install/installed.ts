@@ -6,6 +6,7 @@ import { ignoring } from "../kube/errors.ts";
 import * as resources from "../kube/resources.ts";
 import { selectorText } from "../kube/selector.ts";
 import type { ResourceType, Stored } from "../kube/types.ts";
+import { trueCondition } from "../objects/health.ts";
 import { containerStatusesOf, hasFinished, isReady, isTerminating } from "../pods/liveness.ts";
 import { describeObstacle, obstacleOf } from "../pods/obstacle.ts";
 import { POD_LABELS } from "./operator-pod.ts";
@@ -52,7 +53,7 @@ export function whyUnavailable(
   { metadata, spec, status }: Deployment,
   pods: readonly Stored<Pod>[],
 ): string | undefined {
-  const { observedGeneration, replicas = 0, updatedReplicas = 0, availableReplicas = 0, conditions } = status ?? {};
+  const { observedGeneration, replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = status ?? {};
   // The Deployment's own counts can lag behind its pods.
   const staying = pods.filter(isStaying);
   const counts = [replicas, updatedReplicas, availableReplicas, staying.length];
@@ -60,7 +61,7 @@ export function whyUnavailable(
     return undefined;
   }
 
-  const refusal = conditions?.find(({ type, status: holds }) => type === "ReplicaFailure" && holds === "True");
+  const refusal = trueCondition({ status }, "ReplicaFailure");
   if (refusal) return `the operator's pods, which were refused: ${refusal.message}`;
   for (const pod of staying.filter((candidate) => !isReady(candidate))) {
     const obstacle = obstacleOf(pod);

@@ -1,3 +1,4 @@
+import { GATEWAY_NAME } from "../api/names.ts";
 import type { Manifest } from "../objects/manifest.ts";
 import type { Bundle } from "./bundle.ts";
 import { definitions } from "./definitions.ts";
@@ -48,7 +49,7 @@ function gatewayService({ tlsSecret }: Settings): Manifest {
   return {
     apiVersion: "v1",
     kind: "Service",
-    metadata: systemMetadata("podwright-gateway"),
+    metadata: systemMetadata(GATEWAY_NAME),
     spec: { selector: POD_LABELS, ports: [{ ...port, appProtocol: port.name, targetPort: "gateway" }] },
   };
 }

@@ -1,11 +1,11 @@
 import type { PolicyRule, Subject } from "kubernetes-types/rbac/v1";
 import { SYSTEM_NAMESPACE } from "../api/names.ts";
+import { RBAC_GROUP } from "../kube/resources.ts";
 import type { Manifest } from "../objects/manifest.ts";
 import { rightsOf, SERVING_ROLE } from "./rules.ts";
 import { OPERATOR_NAME, ownMetadata, type Scope, systemMetadata } from "./scope.ts";
 
 export const OPERATOR_ACCOUNT = { namespace: SYSTEM_NAMESPACE, name: OPERATOR_NAME };
-export const RBAC_GROUP = "rbac.authorization.k8s.io";
 
 /** The operator's service account and its rights. With `namespaces`, it has no cluster-wide right to anything in one. */
 export function operatorRbac({ parts, namespaces }: Scope): Manifest[] {

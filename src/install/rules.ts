@@ -1,5 +1,6 @@
 import type { PolicyRule } from "kubernetes-types/rbac/v1";
 import { GROUP } from "../api/names.ts";
+import { RBAC_GROUP } from "../kube/resources.ts";
 import type { PartName } from "../operator/part.ts";
 
 /** The name of the role for the namespaces served, and of its bindings. */
@@ -62,7 +63,7 @@ const byPart: Record<PartName, Partial<Rights>> = {
       allow(["list"], "", "events"),
       allow(["get"], "", "namespaces"),
       // To keep its own binding in a namespace that is being deleted, until the Apps there are gone.
-      { ...allow([...READ, "patch"], "rbac.authorization.k8s.io", "rolebindings"), resourceNames: [SERVING_ROLE] },
+      { ...allow([...READ, "patch"], RBAC_GROUP, "rolebindings"), resourceNames: [SERVING_ROLE] },
     ],
     cluster: [allow(["get"], "", "nodes")],
   },

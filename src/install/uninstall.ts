@@ -1,21 +1,18 @@
 import { customResourceDefinitions, kinds } from "../api/crds.ts";
-import { GROUP, SYSTEM_NAMESPACE } from "../api/names.ts";
+import { GATEWAY_NAME, GROUP, SYSTEM_NAMESPACE } from "../api/names.ts";
 import { AppRollouts, hasEnded, phaseOf } from "../api/rollout.ts";
 import type { Kube } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 import * as resources from "../kube/resources.ts";
-import type { ResourceType } from "../kube/types.ts";
+import { keyOf, type ResourceType } from "../kube/types.ts";
 import { installedObjects, OPERATOR_DEPLOYMENT, operatorPods, OPTIONAL_TYPES, removeInstalled } from "./installed.ts";
 import { abridged, actionsOf, missingRights } from "./permissions.ts";
-import { RBAC_GROUP } from "./rbac.ts";
-import { letGo, removeBookkeeping } from "./release.ts";
+import { letGo, removeBookkeeping } from "./let-go.ts";
 import { allow } from "./rules.ts";
-import { InstallError, settle, type Task } from "./task.ts";
+import { type Installer, InstallError, waitOut } from "./installer.ts";
 
-const { CustomResourceDefinitions, Deployments, Namespaces, Pods, Secrets, ServiceAccounts } = resources;
+const { CustomResourceDefinitions, Deployments, Namespaces, Pods, RBAC_GROUP, Secrets, ServiceAccounts } = resources;
 const DisruptionBudgets = resources.namespacedType("policy/v1", "PodDisruptionBudget");
-
-const LINK_KEY_SECRET = "podwright-gateway";
 
 const NEEDED = [
   allow(["delete"], "apiextensions.k8s.io", "customresourcedefinitions"),
@@ -51,15 +48,15 @@ export async function surveyHoldings(kube: Kube): Promise<Holdings> {
   return {
     installed: counts.length > 0 || (await kube.get(Namespaces, { name: SYSTEM_NAMESPACE })) !== undefined,
     counts,
-    unfinished: unfinished.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
+    unfinished: unfinished.map(({ metadata }) => keyOf(metadata)),
   };
 }
 
 /** Each step can be repeated, so an uninstall that was interrupted is finished by running it again. */
-export async function uninstall(task: Task): Promise<void> {
-  const { kube, report } = task;
+export async function uninstall(installer: Installer): Promise<void> {
+  const { kube, report } = installer;
   await kube.delete(Deployments, OPERATOR_DEPLOYMENT);
-  await settle(task, async () => {
+  await waitOut(installer, async () => {
     const [pod] = await operatorPods(kube);
     return pod && `pod ${SYSTEM_NAMESPACE}/${pod.metadata.name} to stop`;
   });
@@ -69,7 +66,7 @@ export async function uninstall(task: Task): Promise<void> {
   }
   report("Removed the operator and its rights.");
 
-  await settle(task, async () => {
+  await waitOut(installer, async () => {
     const left = await letGo(kube);
     return left.length > 0 ? `${abridged(left)} to be released` : undefined;
   });
@@ -83,7 +80,7 @@ export async function uninstall(task: Task): Promise<void> {
     report(`Kept the namespace ${SYSTEM_NAMESPACE}, which has pods or Secrets of yours.`);
   } else doomed.push([Namespaces, SYSTEM_NAMESPACE]);
   for (const [type, name] of doomed) await kube.delete(type, { name }).catch(ignoring(409));
-  await settle(task, async () => {
+  await waitOut(installer, async () => {
     for (const [type, name] of doomed) {
       if (await kube.get(type, { name }, { metadataOnly: true })) return `${name} to be deleted`;
     }
@@ -94,5 +91,5 @@ export async function uninstall(task: Task): Promise<void> {
 async function holdsOthersThings(kube: Kube): Promise<boolean> {
   const options = { namespace: SYSTEM_NAMESPACE, metadataOnly: true };
   const [pods, secrets] = await Promise.all([kube.list(Pods, options), kube.list(Secrets, options)]);
-  return pods.length > 0 || secrets.some(({ metadata }) => metadata.name !== LINK_KEY_SECRET);
+  return pods.length > 0 || secrets.some(({ metadata }) => metadata.name !== GATEWAY_NAME);
 }

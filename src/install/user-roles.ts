@@ -1,7 +1,8 @@
 import type { PolicyRule } from "kubernetes-types/rbac/v1";
 import { GROUP, SYSTEM_NAMESPACE } from "../api/names.ts";
+import { RBAC_GROUP } from "../kube/resources.ts";
 import type { Manifest } from "../objects/manifest.ts";
-import { grant, RBAC_GROUP } from "./rbac.ts";
+import { grant } from "./rbac.ts";
 import { allow, READ, WRITE } from "./rules.ts";
 import { INSTALLED_LABELS } from "./scope.ts";
 

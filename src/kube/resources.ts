@@ -41,7 +41,8 @@ export const Jobs = namespacedType<batch.Job>("batch/v1", "Job");
 export const Leases = namespacedType<coordination.Lease>("coordination.k8s.io/v1", "Lease");
 export const CustomResourceDefinitions = clusterType("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 
-const RBAC = "rbac.authorization.k8s.io/v1";
+export const RBAC_GROUP = "rbac.authorization.k8s.io";
+const RBAC = `${RBAC_GROUP}/v1`;
 export const ClusterRoleBindings = clusterType<rbac.ClusterRoleBinding>(RBAC, "ClusterRoleBinding");
 export const ClusterRoles = clusterType<rbac.ClusterRole>(RBAC, "ClusterRole");
 export const RoleBindings = namespacedType<rbac.RoleBinding>(RBAC, "RoleBinding");

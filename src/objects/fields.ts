@@ -20,3 +20,11 @@ export function listAt(value: unknown, ...path: string[]): Fields[] {
   const found = valueAt(value, path);
   return Array.isArray(found) ? found.filter(isRecord) : [];
 }
+
+/** `spec.hooks[0].name`. */
+export function pathText(path: readonly PropertyKey[]): string {
+  return path
+    .map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`))
+    .join("")
+    .replace(/^\./, "");
+}

@@ -17,10 +17,10 @@ export interface OperatorOptions {
   version: string;
   /** The parts to run. */
   only: readonly PartName[];
-  factories: Partial<Record<PartName, PartFactory>>;
+  factories: Record<PartName, PartFactory>;
 }
 
-/** Runs the parts until `signal` aborts, and resolves when they have drained and the Lease is given up. */
+/** Runs the parts until `shutdown` aborts, and resolves when they have drained and the Lease is given up. */
 export async function runOperator(
   context: ControllerContext,
   options: OperatorOptions,
@@ -48,8 +48,7 @@ export async function runOperator(
   try {
     for (const name of only) {
       const partContext = { ...context, log: log.child({ part: name }), identity, host };
-      const part = await options.factories[name]?.({ ...partContext, systemNamespace: SYSTEM_NAMESPACE });
-      if (part) parts.push(part);
+      parts.push(await options.factories[name]({ ...partContext, systemNamespace: SYSTEM_NAMESPACE }));
     }
     const ports = Object.assign({ metricsPort: status.port }, ...parts.map((part) => part.ports)) as object;
     log.info({ version, identity, parts: only, namespaces, ...ports }, "listening");

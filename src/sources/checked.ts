@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { valueAt } from "../objects/fields.ts";
+import { pathText, valueAt } from "../objects/fields.ts";
 import { didYouMean, InputError } from "../objects/input-error.ts";
 import { isRecord } from "../objects/json.ts";
 import type { Path, YamlDocument } from "../objects/yaml.ts";
@@ -37,12 +37,4 @@ export function refuseUnknownFields(schema: z.core.$ZodType, document: YamlDocum
     }
     refuseUnknownFields(schema.shape[key], document, field);
   }
-}
-
-/** `spec.hooks[0].name`. */
-export function pathText(path: Path): string {
-  return path
-    .map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`))
-    .join("")
-    .replace(/^\./, "");
 }

@@ -59,7 +59,7 @@ async function compileFolder(folder: Folder, options: SourceOptions, collector: 
     return collector.toPackage(kind, folder.name);
   }
   const settingsFile = findSettings(folder, collector);
-  if (kind === "kudo") return (await import("./kudo.ts")).compileKudo(folder, collector.warnings);
+  if (kind === "kudo") return (await import("./kudo/package.ts")).compileKudo(folder, collector.warnings);
   return (await import("./helm/chart.ts")).compileChart(folder, options, collector.warnings, settingsFile);
 }
 

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { SYSTEM_NAMESPACE } from "../../api/names.ts";
+import { GATEWAY_NAME, SYSTEM_NAMESPACE } from "../../api/names.ts";
 import { type PodSupplier, PodSuppliers, SupplierLabel } from "../../api/pod-supplier.ts";
 import { pathOf } from "../../kube/client.ts";
 import { Pods, Services } from "../../kube/resources.ts";
@@ -89,7 +89,7 @@ async function reachGateway({ kube, setting: { gatewayUrl, env, signal } }: Stag
       await body.text();
     };
   };
-  const ways = url ? [direct] : ["podwright-gateway:http", "https:podwright-gateway:https"].map(throughService);
+  const ways = url ? [direct] : [`${GATEWAY_NAME}:http`, `https:${GATEWAY_NAME}:https`].map(throughService);
   for (const get of ways) {
     const answers = await get("/openapi.json").then(
       () => true,

@@ -39,7 +39,7 @@ export function withGatewayFlags(command: Command): Command {
 
 export function gatewaySettings({ gatewayPort, tlsCert: cert, tlsKey: key, ...flags }: GatewayFlags): GatewaySettings {
   if ((cert === undefined) !== (key === undefined)) {
-    throw new InputError("Give both --tls-cert and --tls-key, or neither.");
+    throw new InputError("give both --tls-cert and --tls-key, or neither.");
   }
   return { ...flags, port: gatewayPort, tls: cert !== undefined && key !== undefined ? { cert, key } : undefined };
 }

@@ -11,6 +11,7 @@ import { domain } from "../flags/gateway.ts";
 import { port, wholeNumber } from "../flags/values.ts";
 import { startLocalCluster } from "../local-cluster.ts";
 import { print } from "../output.ts";
+import { count } from "../text.ts";
 
 interface DevFlags {
   nodes: number;
@@ -72,7 +73,7 @@ async function choosePort(flag: string, asked: number | undefined, usual: number
 
 function welcome({ version, kubeconfig, directory, operator }: DevCluster, nodes: number): string {
   return [
-    `Kubernetes ${version} is running, with ${nodes} simulated ${nodes === 1 ? "node" : "nodes"}. In another terminal:`,
+    `Kubernetes ${version} is running, with ${count(nodes, "simulated node")}. In another terminal:`,
     "",
     `  export KUBECONFIG=${kubeconfig}`,
     `  export PATH=${directory}/bin:$PATH  # for a kubectl and helm that suit it`,

@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { version } from "../../../package.json";
-import { SYSTEM_NAMESPACE } from "../../api/names.ts";
+import { GATEWAY_NAME, SYSTEM_NAMESPACE } from "../../api/names.ts";
 import { readBundle } from "../../install/bundle.ts";
 import { applyInstall, awaitOperator, checkInstall, pruneInstall } from "../../install/install.ts";
 import { OPERATOR_DEPLOYMENT } from "../../install/installed.ts";
@@ -15,7 +15,7 @@ import {
   type Settings,
   storedSettings,
 } from "../../install/settings.ts";
-import type { Task } from "../../install/task.ts";
+import type { Installer } from "../../install/installer.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { Deployments } from "../../kube/resources.ts";
 import { commaList } from "../../objects/comma-list.ts";
@@ -25,8 +25,9 @@ import { PART_NAMES } from "../../operator/part.ts";
 import { type ClusterFlags, withClusterFlags } from "../connect.ts";
 import { namespaceList, partList } from "../flags/scope.ts";
 import { repeated, wholeNumber } from "../flags/values.ts";
-import { asInstallTask, timeoutOption } from "../install-task.ts";
-import { type OutputFormat, outputOption, print, printData, warn } from "../output.ts";
+import { withInstaller, timeoutOption } from "../installer.ts";
+import { type OutputFormat, outputOption, print, warn } from "../output.ts";
+import { printObjects } from "../print-objects.ts";
 import * as run from "./run.ts";
 
 interface InstallFlags extends ClusterFlags, Settings {
@@ -89,37 +90,39 @@ async function install(flags: InstallFlags): Promise<void> {
   );
   checkSettings(given);
   if (flags.dryRun) return printObjects(flags.crdsOnly ? apiManifests() : manifestsFor(given), flags.output);
-  await asInstallTask(flags, (task) => (flags.crdsOnly ? installKinds(task) : installOperator(task, given, flags)));
+  await withInstaller(flags, (installer) =>
+    flags.crdsOnly ? installKinds(installer) : installOperator(installer, given, flags),
+  );
 }
 
-async function installKinds(task: Task): Promise<void> {
-  await checkInstall(task, apiManifests(), {});
-  await applyInstall(task, apiManifests());
+async function installKinds(installer: Installer): Promise<void> {
+  await checkInstall(installer, apiManifests(), {});
+  await applyInstall(installer, apiManifests());
   print(`Installed the CRDs and the namespace ${SYSTEM_NAMESPACE}. "podwright run" runs an operator for them.`);
 }
 
-async function installOperator(task: Task, given: Settings, { reset, wait }: InstallFlags): Promise<void> {
-  const previous = await task.kube.get(Deployments, OPERATOR_DEPLOYMENT).catch(ignoring(403));
+async function installOperator(installer: Installer, given: Settings, { reset, wait }: InstallFlags): Promise<void> {
+  const previous = await installer.kube.get(Deployments, OPERATOR_DEPLOYMENT).catch(ignoring(403));
   const kept = reset ? {} : keptSettings(storedSettings(previous), given);
   if (Object.keys(kept).length > 0) print(`Keeping ${asFlags(kept)} from the last install (--reset forgets that).`);
   if (kept.image) warn(`the operator stays on ${kept.image}. To upgrade it, pass a newer --image.`);
   const settings = { ...kept, ...given };
   const objects = manifestsFor(settings);
 
-  await checkInstall(task, objects, settings);
-  await applyInstall(task, objects);
+  await checkInstall(installer, objects, settings);
+  await applyInstall(installer, objects);
   // Rights that were taken away go at once, even if the new pods never start.
-  await pruneInstall(task, objects);
+  await pruneInstall(installer, objects);
   if (!wait) return print(`Installed Podwright ${version}. "podwright doctor" shows when it is ready.`);
-  await awaitOperator(task);
-  await pruneInstall(task, objects);
+  await awaitOperator(installer);
+  await pruneInstall(installer, objects);
 
   const { parts, namespaces } = scopeOf(settings);
   print(
     `Podwright is running in ${SYSTEM_NAMESPACE}: ${parts.join(", ")}, for ${namespaces?.join(", ") ?? "all namespaces"}.`,
   );
   if (hasGateway(settings)) {
-    print(`Gateway: ${settings.tlsSecret ? "https" : "http"}://podwright-gateway.${SYSTEM_NAMESPACE}.svc`);
+    print(`Gateway: ${settings.tlsSecret ? "https" : "http"}://${GATEWAY_NAME}.${SYSTEM_NAMESPACE}.svc`);
   }
 }
 
@@ -135,14 +138,6 @@ function checkSettings(settings: Settings): void {
   });
   run.define(parser);
   parser.action(() => {}).parse(runFlags(settings), { from: "user" });
-}
-
-function printObjects(objects: Manifest[], format: OutputFormat = "yaml"): void {
-  if (format === "json") return printData({ apiVersion: "v1", kind: "List", items: objects }, format);
-  for (const object of objects) {
-    print("---");
-    printData(object, format);
-  }
 }
 
 function word(text: string): string {

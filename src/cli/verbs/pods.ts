@@ -45,7 +45,7 @@ async function findSupplier(kube: Kube, namespace: string, name: string): Promis
   const others = (await kube.list(PodSuppliers, { namespace, metadataOnly: true }).catch(ignoring(403, 404))) ?? [];
   const names = others.map(({ metadata }) => metadata.name);
   const hint = didYouMean(name, names) || ' List them with "kubectl get podsuppliers -A".';
-  throw new InputError(`There is no PodSupplier ${JSON.stringify(name)} in namespace ${namespace}.${hint}`);
+  throw new InputError(`there is no PodSupplier ${JSON.stringify(name)} in namespace ${namespace}.${hint}`);
 }
 
 function podTable(pods: Row[], now: number): string {

@@ -3,8 +3,9 @@ import type { Command } from "commander";
 import { type Holdings, surveyHoldings, uninstall } from "../../install/uninstall.ts";
 import { type ClusterFlags, withClusterFlags } from "../connect.ts";
 import { CommandError } from "../exit.ts";
-import { asInstallTask, timeoutOption } from "../install-task.ts";
+import { withInstaller, timeoutOption } from "../installer.ts";
 import { print, warn } from "../output.ts";
+import { count } from "../text.ts";
 
 interface UninstallFlags extends ClusterFlags {
   dryRun?: boolean;
@@ -21,24 +22,22 @@ export function define(command: Command): void {
 }
 
 function run(flags: UninstallFlags): Promise<void> {
-  return asInstallTask(flags, async (task) => {
-    const holdings = await surveyHoldings(task.kube);
+  return withInstaller(flags, async (installer) => {
+    const holdings = await surveyHoldings(installer.kube);
     if (!holdings.installed) return print("Podwright is not installed in this cluster.");
-    print(summary(holdings, task.kube.transport.config.server));
+    print(summary(holdings, installer.kube.transport.config.server));
     for (const rollout of holdings.unfinished) {
       warn(`rollout ${rollout} has not ended. It stays as far as it got, and a hook that has started runs on.`);
     }
     if (flags.dryRun) return;
     if (!flags.yes && process.stdin.isTTY && !(await confirmed())) throw new CommandError("nothing was changed.");
-    await uninstall(task);
+    await uninstall(installer);
     print("Podwright is uninstalled. Your workloads are still running.");
   });
 }
 
 function summary({ counts }: Holdings, server: string): string {
-  const objects = counts
-    .filter(({ count }) => count > 0)
-    .map(({ kind, count }) => `${count} ${kind}${count === 1 ? "" : "s"}`);
+  const objects = counts.filter((each) => each.count > 0).map((each) => count(each.count, each.kind));
   const records = objects.length > 0 ? `, with its records of ${objects.join(", ")}` : "";
   return `This removes Podwright from ${server}${records}. Workloads, their config and supplied pods stay.`;
 }

@@ -1,4 +1,5 @@
 import type { App } from "../../api/app.ts";
+import { trueCondition } from "../../objects/health.ts";
 import { holdOn } from "../apps/standing.ts";
 
 export interface AppState {
@@ -11,9 +12,8 @@ export interface AppState {
 
 /** What the conditions say, unless they describe an older generation. */
 export function stateOf(app: App): AppState {
-  const conditions = app.status?.conditions ?? [];
-  const isTrue = (type: string): boolean => conditions.some((each) => each.type === type && each.status === "True");
-  const ready = conditions.find(({ type }) => type === "Ready");
+  const isTrue = (type: string): boolean => trueCondition(app, type) !== undefined;
+  const ready = app.status?.conditions?.find(({ type }) => type === "Ready");
   const unsettled = { isReady: false, isStalled: false };
   if (app.metadata?.deletionTimestamp) return { ...unsettled, state: "Deleting", message: ready?.message ?? "" };
   if (!ready || app.status?.observedGeneration !== app.metadata?.generation) {

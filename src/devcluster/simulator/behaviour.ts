@@ -1,4 +1,5 @@
 import type { Pod } from "kubernetes-types/core/v1";
+import { Label } from "../../api/names.ts";
 
 export const SIM_PREFIX = "sim.podwright.dev/";
 
@@ -86,5 +87,5 @@ export function behaviourOf(pod: Pod): Behaviour {
 function isTask({ metadata, spec }: Pod): boolean {
   if ((spec?.restartPolicy ?? "Always") === "Always") return false;
   const ownedByJob = metadata?.ownerReferences?.some((owner) => owner.kind === "Job") ?? false;
-  return ownedByJob || metadata?.labels?.["podwright.dev/task"] !== undefined;
+  return ownedByJob || metadata?.labels?.[Label.task] !== undefined;
 }

@@ -6,7 +6,7 @@ import { SIM_PREFIX } from "./behaviour.ts";
 import { HOST_IP } from "./pod-status.ts";
 
 export const SIMULATED_NODE_LABEL = `${SIM_PREFIX}node`;
-export const UNREACHABLE_ANNOTATION = `${SIM_PREFIX}unreachable`;
+const UNREACHABLE_ANNOTATION = `${SIM_PREFIX}unreachable`;
 
 const ROOMY = { cpu: "1000", memory: "4Ti", "ephemeral-storage": "100Ti", pods: "5000" };
 const UNREACHABLE_TAINT = { key: "node.kubernetes.io/unreachable", effect: "NoSchedule" };

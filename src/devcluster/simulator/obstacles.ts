@@ -1,4 +1,5 @@
-import type { ConfigMap, Pod } from "kubernetes-types/core/v1";
+import type { ConfigMap, Pod, PodSpec } from "kubernetes-types/core/v1";
+import { containersOf } from "../../footprint/uses.ts";
 import type { Kube } from "../../kube/client.ts";
 import { ConfigMaps, Secrets } from "../../kube/resources.ts";
 import type { Behaviour } from "./behaviour.ts";
@@ -15,16 +16,17 @@ interface Need {
 /** What a kubelet would stumble over first: volumes, then images, then the environment. */
 export async function findObstacle(kube: Kube, pod: Pod, behaviour: Behaviour): Promise<Obstacle | undefined> {
   if (behaviour.mistakes.length > 0) return { reason: "InvalidSimulation", message: behaviour.mistakes.join("; ") };
-  for (const need of volumeNeeds(pod)) {
+  const { spec = { containers: [] } } = pod;
+  for (const need of volumeNeeds(spec)) {
     const lack = await lackOf(kube, pod, need);
     const message = `MountVolume.SetUp failed for volume "${need.volume}" : ${lack}`;
     if (lack) return { reason: "ContainerCreating", event: { reason: "FailedMount", message } };
   }
   if (behaviour.unpullable) {
-    const message = `Back-off pulling image "${pod.spec?.containers[0]?.image}"`;
+    const message = `Back-off pulling image "${spec.containers[0]?.image}"`;
     return { reason: "ImagePullBackOff", message, event: { reason: "Failed", message: "Error: ImagePullBackOff" } };
   }
-  for (const need of environmentNeeds(pod)) {
+  for (const need of environmentNeeds(spec)) {
     const message = await lackOf(kube, pod, need);
     if (!message) continue;
     return { reason: "CreateContainerConfigError", message, event: { reason: "Failed", message: `Error: ${message}` } };
@@ -59,10 +61,9 @@ function required(kind: Need["kind"], reference: Reference | undefined, volume?:
   return [{ kind, name: reference.name, keys, volume }];
 }
 
-function volumeNeeds({ spec }: Pod): Need[] {
-  const containers = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
-  const mounted = new Set(containers.flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
-  return (spec?.volumes ?? [])
+function volumeNeeds(spec: PodSpec): Need[] {
+  const mounted = new Set(containersOf(spec).flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)));
+  return (spec.volumes ?? [])
     .filter(({ name }) => mounted.has(name) && !name.startsWith("kube-api-access-"))
     .flatMap(({ name, configMap, secret, projected }) => [
       ...required("ConfigMap", configMap, name),
@@ -74,8 +75,8 @@ function volumeNeeds({ spec }: Pod): Need[] {
     ]);
 }
 
-function environmentNeeds({ spec }: Pod): Need[] {
-  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].flatMap(({ envFrom = [], env = [] }) => [
+function environmentNeeds(spec: PodSpec): Need[] {
+  return containersOf(spec).flatMap(({ envFrom = [], env = [] }) => [
     ...envFrom.flatMap((from) => [...required("ConfigMap", from.configMapRef), ...required("Secret", from.secretRef)]),
     ...env.flatMap(({ valueFrom }) => [
       ...required("ConfigMap", valueFrom?.configMapKeyRef),

@@ -1,20 +1,22 @@
 import type { Pod } from "kubernetes-types/core/v1";
 import type { Condition } from "kubernetes-types/meta/v1";
 import { kinds } from "../../api/crds.ts";
-import { FINALIZER, Label, SCHEDULING_GATE } from "../../api/names.ts";
+import { Label } from "../../api/names.ts";
 import type { RolloutStatus } from "../../api/rollout.ts";
 import { ignoring, isForbidden } from "../../kube/errors.ts";
 import { Pods } from "../../kube/resources.ts";
 import type { KubeObject, ResourceType, Stored } from "../../kube/types.ts";
+import { trueCondition } from "../../objects/health.ts";
 import { displayName } from "../../objects/manifest.ts";
+import { isTracked } from "../../rollouts/finalizer.ts";
+import { isGated } from "../../rollouts/task-pods.ts";
 import { type Check, type Finding, ok, problem, warning } from "./finding.ts";
 
 const TOO_LONG_MS = 5 * 60_000;
 const MOST_SHOWN = 20;
 
 export interface Suspect extends KubeObject {
-  spec?: Pick<NonNullable<Pod["spec"]>, "schedulingGates">;
-  status?: Pick<RolloutStatus, "message" | "waitingFor"> & { phase?: string; conditions?: Condition[] };
+  status?: Pick<RolloutStatus, "message"> & { phase?: string; conditions?: Condition[] };
 }
 
 /** Looks in every namespace if the caller may, and otherwise in their own. */
@@ -44,8 +46,9 @@ export const stuckObjects: Check = async ({ kube, clock, namespace: own }) => {
     : findings;
 };
 
-export function diagnose({ kind = "", metadata, spec, status }: Stored<Suspect>, now: number): Finding | undefined {
-  const { name, namespace, labels, finalizers, creationTimestamp, deletionTimestamp } = metadata;
+export function diagnose(suspect: Stored<Suspect>, now: number): Finding | undefined {
+  const { kind = "", metadata, status } = suspect;
+  const { name, namespace, labels, creationTimestamp, deletionTimestamp } = metadata;
   const subject = `${displayName({ kind, name })} in ${namespace}`;
   const app = kind === "App" ? name : labels?.[Label.app];
   const look = app
@@ -54,12 +57,12 @@ export function diagnose({ kind = "", metadata, spec, status }: Stored<Suspect>,
   const isOld = (time: string | undefined): boolean => now - Date.parse(time ?? "") > TOO_LONG_MS;
 
   // A pod's deletionTimestamp is the end of its grace period, so a slow but timely stop is not counted.
-  if (finalizers?.includes(FINALIZER) && isOld(deletionTimestamp)) {
+  if (isTracked(suspect) && isOld(deletionTimestamp)) {
     const force =
       kind === "Pod" && app ? ` If its node is gone for good: "podwright cancel ${app} -n ${namespace} --force".` : "";
     return problem(`${subject} should have been gone by ${deletionTimestamp}`, look + force);
   }
-  if (spec?.schedulingGates?.some((gate) => gate.name === SCHEDULING_GATE) && isOld(creationTimestamp)) {
+  if (isGated(suspect as Pod) && isOld(creationTimestamp)) {
     return warning(`${subject} has been held back since ${creationTimestamp}`, look);
   }
   if (kind === "Pod") return undefined;
@@ -69,6 +72,6 @@ export function diagnose({ kind = "", metadata, spec, status }: Stored<Suspect>,
   if (!status && isOld(creationTimestamp)) {
     return problem(`no operator has looked at ${subject}`, "Check that one serves that namespace.");
   }
-  const stalled = status?.conditions?.find((condition) => condition.type === "Stalled" && condition.status === "True");
+  const stalled = trueCondition(suspect, "Stalled");
   return stalled && warning(`${subject} is stalled: ${stalled.message}`, look);
 }

@@ -1,8 +1,7 @@
-import { valueAt } from "../../objects/fields.ts";
+import { pathText, valueAt } from "../../objects/fields.ts";
 import { isRecord, sameJson } from "../../objects/json.ts";
 import { displayName, idOf, type Manifest, refOf, type Sourced } from "../../objects/manifest.ts";
 import type { Path } from "../../objects/yaml.ts";
-import { pathText } from "../checked.ts";
 
 /** A field that differs between two renders of the same chart and values. */
 export interface GeneratedField {

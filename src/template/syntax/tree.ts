@@ -9,7 +9,7 @@ interface Placed {
 
 export type Statement = Text | Output | Choice | Range | Jump | Include;
 
-export interface Text extends Placed {
+interface Text extends Placed {
   readonly kind: "text";
   readonly text: Bytes;
 }
@@ -58,16 +58,16 @@ export interface Command {
 
 export type Operand = Constant | Dot | Variable | FunctionName | Field | Pipeline;
 
-export interface Constant extends Placed {
+interface Constant extends Placed {
   readonly kind: "constant";
   readonly value: Value;
 }
 
-export interface Dot extends Placed {
+interface Dot extends Placed {
   readonly kind: "dot";
 }
 
-export interface Variable extends Placed {
+interface Variable extends Placed {
   readonly kind: "variable";
   readonly name: string;
 }

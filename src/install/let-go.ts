@@ -1,32 +1,32 @@
-import type { PodSpec } from "kubernetes-types/core/v1";
 import pMap from "p-map";
 import { kinds } from "../api/crds.ts";
-import { FINALIZER, GROUP, Label, SCHEDULING_GATE } from "../api/names.ts";
+import { Label } from "../api/names.ts";
+import { SupplierLabel } from "../api/pod-supplier.ts";
 import type { Kube, ListOptions } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 import { Jobs, Leases, Pods, Secrets } from "../kube/resources.ts";
 import type { KubeObject, ResourceType, Stored } from "../kube/types.ts";
+import { trueCondition } from "../objects/health.ts";
 import { displayName } from "../objects/manifest.ts";
+import { dropFinalizer, isTracked } from "../rollouts/finalizer.ts";
+import { isGated } from "../rollouts/task-pods.ts";
 
 /**
  * One pass at letting go of users' objects, for when no operator is left. It returns what it found still tied to
  * Podwright, so call it until that is nothing. No pod that has been started is deleted.
  */
 export async function letGo(kube: Kube): Promise<string[]> {
-  const tasks = { labelSelector: Label.task };
   const orphan = (type: ResourceType, { metadata }: Stored): Promise<unknown> =>
     kube.delete(type, metadata, { uid: metadata.uid, propagationPolicy: "Orphan" });
 
   // A Job of ours would go on making gated pods.
   const jobs = await each(kube, Jobs, { labelSelector: Label.app }, (job) => {
-    const ended = job.status?.conditions?.some(
-      ({ type, status }) => /^(Complete|Failed)$/.test(type) && status === "True",
-    );
-    return isGated(job.spec?.template.spec) && !ended ? orphan(Jobs, job) : undefined;
+    const ended = trueCondition(job, "Complete") ?? trueCondition(job, "Failed");
+    return isGated(job.spec?.template ?? {}) && !ended ? orphan(Jobs, job) : undefined;
   });
-  const pods = await each(kube, Pods, tasks, (pod) => {
-    if (pod.metadata.finalizers?.includes(FINALIZER)) return dropFinalizer(kube, Pods, pod);
-    return isGated(pod.spec) && !pod.metadata.deletionTimestamp
+  const pods = await each(kube, Pods, { labelSelector: Label.task }, (pod) => {
+    if (isTracked(pod)) return dropFinalizer(kube, Pods, pod);
+    return isGated(pod) && !pod.metadata.deletionTimestamp
       ? kube.delete(Pods, pod.metadata, { uid: pod.metadata.uid })
       : undefined;
   });
@@ -35,7 +35,7 @@ export async function letGo(kube: Kube): Promise<string[]> {
   for (const { type } of kinds.filter((kind) => kind.type.kind !== "Footprint")) {
     const found = await each(kube, type, { metadataOnly: true }, (object) => {
       if (!object.metadata.deletionTimestamp) return orphan(type, object);
-      return object.metadata.finalizers?.includes(FINALIZER) ? dropFinalizer(kube, type, object) : Promise.resolve();
+      return isTracked(object) ? dropFinalizer(kube, type, object) : Promise.resolve();
     });
     left.push(...found);
   }
@@ -46,7 +46,7 @@ export async function letGo(kube: Kube): Promise<string[]> {
 export async function removeBookkeeping(kube: Kube): Promise<void> {
   const selectors: [ResourceType, string][] = [
     [Secrets, Label.holds],
-    [Leases, `${GROUP}/supplier`],
+    [Leases, SupplierLabel.supplier],
   ];
   for (const [type, labelSelector] of selectors) {
     await each(kube, type, { labelSelector, metadataOnly: true }, ({ metadata }) =>
@@ -71,13 +71,4 @@ async function each<T extends KubeObject>(
   };
   const objects = (await kube.list(type, options).catch(ignoring(404))) ?? [];
   return (await pMap(objects, visit, { concurrency: 8 })).flat();
-}
-
-function dropFinalizer(kube: Kube, type: ResourceType, { metadata }: Stored): Promise<unknown> {
-  const finalizers = metadata.finalizers?.filter((name) => name !== FINALIZER);
-  return kube.patch(type, metadata, { metadata: { resourceVersion: metadata.resourceVersion, finalizers } });
-}
-
-function isGated(spec: PodSpec | undefined): boolean {
-  return spec?.schedulingGates?.some(({ name }) => name === SCHEDULING_GATE) ?? false;
 }

@@ -1,12 +1,12 @@
 import { posix } from "node:path";
-import { didYouMean, InputError } from "../objects/input-error.ts";
-import { type Path, readYamlDocument, type YamlDocument } from "../objects/yaml.ts";
-import { type Package, PACKAGE_FORMAT, type PipeFile, type Plan, type Task } from "../packages/model.ts";
-import { parseTemplate, TemplateError } from "../template/template.ts";
-import { checked } from "./checked.ts";
-import { type Folder, nameIn, textIn } from "./folder.ts";
-import { readKudoParameters } from "./kudo-parameters.ts";
-import { type KudoOperator, type KudoTask, operatorSchema } from "./kudo-schema.ts";
+import { didYouMean, InputError } from "../../objects/input-error.ts";
+import { type Path, readYamlDocument, type YamlDocument } from "../../objects/yaml.ts";
+import { type Package, PACKAGE_FORMAT, type PipeFile, type Plan, type Task } from "../../packages/model.ts";
+import { parseTemplate, TemplateError } from "../../template/template.ts";
+import { checked } from "../checked.ts";
+import { type Folder, nameIn, textIn } from "../folder.ts";
+import { readKudoParameters } from "./parameters.ts";
+import { type KudoOperator, type KudoTask, operatorSchema } from "./schema.ts";
 
 /** Checks every reference and the syntax of every template, so that no plan breaks long after the install. */
 export function compileKudo(folder: Folder, warnings: string[]): Package {

@@ -1,8 +1,8 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { temporaryFolder } from "../../test/support/source-files.ts";
-import { compileSource } from "./source.ts";
+import { temporaryFolder } from "../../../test/support/source-files.ts";
+import { compileSource } from "../source.ts";
 
 const OPERATOR = `apiVersion: kudo.dev/v1beta1
 name: queue

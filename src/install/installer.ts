@@ -2,7 +2,7 @@ import type { Kube } from "../kube/client.ts";
 import type { Clock } from "../kube/clock.ts";
 
 /** What `install` and `uninstall` work with. */
-export interface Task {
+export interface Installer {
   kube: Kube;
   clock: Clock;
   report: (line: string) => void;
@@ -19,8 +19,8 @@ const POLL_MS = 250;
 const QUIET_MS = 3000;
 
 /** Polls until `pending` names nothing more to wait for. A wait that drags on is reported, each time its cause changes. */
-export async function settle(
-  { clock, report, timeoutSeconds }: Task,
+export async function waitOut(
+  { clock, report, timeoutSeconds }: Installer,
   pending: () => Promise<string | undefined>,
 ): Promise<void> {
   const startedAt = clock.now();

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { InstallError, type Task } from "../install/task.ts";
+import { type Installer, InstallError } from "../install/installer.ts";
 import { type ClusterFlags, connected } from "./connect.ts";
 import { CommandError } from "./exit.ts";
 import { wholeNumber } from "./flags/values.ts";
@@ -9,9 +9,9 @@ export function timeoutOption(): Option {
   return new Option("--timeout <seconds>", "how long to wait for each step").argParser(wholeNumber(1)).default(300);
 }
 
-export function asInstallTask(
+export function withInstaller(
   flags: ClusterFlags & { timeout: number },
-  work: (task: Task) => Promise<void>,
+  work: (installer: Installer) => Promise<void>,
 ): Promise<void> {
   return connected(flags, async ({ kube, clock }) => {
     try {

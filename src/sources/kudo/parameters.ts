@@ -1,10 +1,10 @@
-import { listAt } from "../objects/fields.ts";
-import { didYouMean, InputError } from "../objects/input-error.ts";
-import { readYamlDocument, type YamlOptions } from "../objects/yaml.ts";
-import type { Parameter } from "../packages/model.ts";
-import { expectationMissed } from "../packages/parameters.ts";
-import { checked } from "./checked.ts";
-import { parametersSchema } from "./kudo-schema.ts";
+import { listAt } from "../../objects/fields.ts";
+import { didYouMean, InputError } from "../../objects/input-error.ts";
+import { readYamlDocument, type YamlOptions } from "../../objects/yaml.ts";
+import type { Parameter } from "../../packages/model.ts";
+import { expectationMissed } from "../../packages/parameters.ts";
+import { checked } from "../checked.ts";
+import { parametersSchema } from "./schema.ts";
 
 /** Reads a package's params.yaml. */
 export function readKudoParameters(text: string, file: string, plans: string[], warnings: string[]): Parameter[] {
