@@ -15,7 +15,7 @@ export type { Sandbox };
 /** An image with a shell, which a real node has without pulling. */
 export const BUSYBOX = process.env.PODWRIGHT_TEST_IMAGE ?? BUSYBOX_IMAGE;
 
-export interface OwnCluster {
+interface OwnCluster {
   cluster: Awaited<ReturnType<typeof startSimulatedCluster>>;
   sandbox: Sandbox;
   stopApiServer(this: void): Promise<void>;
@@ -30,6 +30,7 @@ interface Fixtures {
   fileSandbox: Sandbox;
   /** A second cluster with simulated nodes, for this test alone. It takes seconds to start. */
   ownCluster: OwnCluster;
+  /** What `fileSandbox` hands out. Tests ask for that, which also explains their failures. */
   sharedSandbox: Sandbox;
 }
 

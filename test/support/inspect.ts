@@ -1,8 +1,7 @@
 import type { Pod } from "kubernetes-types/core/v1";
 import { kinds } from "../../src/api/crds.ts";
 import { FINALIZER } from "../../src/api/names.ts";
-import type { Kube } from "../../src/kube/client.ts";
-import { pathOf } from "../../src/kube/client.ts";
+import { type Kube, pathOf } from "../../src/kube/client.ts";
 import { ignoring } from "../../src/kube/errors.ts";
 import { Events, Namespaces, Pods } from "../../src/kube/resources.ts";
 import type { ResourceType, Stored } from "../../src/kube/types.ts";

@@ -124,6 +124,10 @@ export class Sandbox {
   pods = (labelSelector?: string): Promise<Stored<Pod>[]> =>
     this.kube.list(Pods, { namespace: this.namespace, labelSelector });
 
+  /** Sorted, of the pods that are not being deleted. */
+  podUids = async (labelSelector: string): Promise<string[]> =>
+    (await this.pods(labelSelector)).flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.uid)).sort();
+
   /** Starts any program with the sandbox's environment. It is killed when the sandbox closes. */
   spawn = (program: string, args: string[], options: CommandOptions = {}): RunningCommand =>
     this.#start(program, args, options, false);

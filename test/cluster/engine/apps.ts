@@ -141,11 +141,7 @@ export class InlineApp {
     return text.trim() ? JSON.parse(text) : undefined;
   }
 
-  async podUids(name: string) {
-    const pods = await this.sandbox.pods(`app=${name}`);
-    return pods
-      .filter(({ metadata }) => !metadata.deletionTimestamp)
-      .map(({ metadata }) => metadata.uid)
-      .sort();
+  podUids(name: string) {
+    return this.sandbox.podUids(`app=${name}`);
   }
 }

@@ -6,16 +6,16 @@ import { AppRollouts, rolloutName } from "../../../src/api/rollout.ts";
 import { Pods } from "../../../src/kube/resources.ts";
 import { test as base, type Sandbox } from "../../support/fixtures.ts";
 import type { CliOptions } from "../../support/sandbox.ts";
+import { shared } from "../../support/shared.ts";
 
 export const SHOP_CHART = join(import.meta.dirname, "../../fixtures/shop-chart");
 
-const operators = new WeakMap<Sandbox, Promise<unknown>>();
+const operatorIn = shared((sandbox) => sandbox.startOperator());
 
 /** `shop` is one namespace and one operator for the whole file, so each test names its own App. */
 export const test = base.extend<{ shop: Shop }>({
   async shop({ fileSandbox }, use) {
-    if (!operators.has(fileSandbox)) operators.set(fileSandbox, fileSandbox.startOperator());
-    await operators.get(fileSandbox);
+    await operatorIn(fileSandbox);
     await use(new Shop(fileSandbox));
   },
 });
@@ -53,9 +53,8 @@ export class Shop {
     return json ? JSON.parse(json) : undefined;
   }
 
-  async podUids(app: string): Promise<string[]> {
-    const pods = await this.sandbox.pods(`app=${app}`);
-    return pods.flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.uid)).sort();
+  podUids(app: string): Promise<string[]> {
+    return this.sandbox.podUids(`app=${app}`);
   }
 
   app(name: string) {

@@ -10,6 +10,8 @@ import { Events, Pods } from "../../../src/kube/resources.ts";
 import type { Stored } from "../../../src/kube/types.ts";
 import type { OperatorOptions, Sandbox } from "../../support/sandbox.ts";
 
+export { shared } from "../../support/shared.ts";
+
 export const KEY = "podwright.dev/key";
 export const PORT = 8080;
 
@@ -21,12 +23,6 @@ export const CALLER = [
 
 export function startGateway(sandbox: Sandbox, options: OperatorOptions = {}): Promise<OperatorProcess> {
   return sandbox.startOperator({ ...options, args: ["--only=suppliers", ...(options.args ?? [])] });
-}
-
-/** For a `fileSandbox`: starts something at the first call, and gives later callers the same. */
-export function shared<T>(start: (sandbox: Sandbox) => Promise<T>): (sandbox: Sandbox) => Promise<T> {
-  let started: Promise<T> | undefined;
-  return (sandbox) => (started ??= start(sandbox));
 }
 
 /** A template for a simulated pod that answers HTTP, with further `sim.podwright.dev/` settings. */

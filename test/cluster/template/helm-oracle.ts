@@ -1,8 +1,8 @@
 import { execFile } from "node:child_process";
-import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { inject } from "vitest";
+import { withScratchFolder } from "../../../src/sources/scratch.ts";
 
 // Each template gets a fresh copy of the data, and its output travels as base64 in a YAML comment.
 const RUNNER = `kind: Results
@@ -13,7 +13,7 @@ const RUNNER = `kind: Results
 
 /** What Go's own engine prints for each template, from one `helm template`. It rejects if any of them fails. */
 export function renderWithHelm(templates: readonly string[], data: unknown): Promise<string[]> {
-  return inScratchFolder(async (folder) => {
+  return withScratchFolder(async (folder) => {
     await writeChart(join(folder, "all"), templates, data);
     const { stdout, stderr, failed } = await helm(folder, ["template", "all"]);
     if (failed) throw new Error(`helm template failed: ${stderr}`);
@@ -26,7 +26,7 @@ export function renderWithHelm(templates: readonly string[], data: unknown): Pro
  * `helm lint` runs the same engine on any number of charts. Only `fail` behaves differently under it.
  */
 export function errorsFromHelm(templates: readonly string[], data: unknown): Promise<(string | undefined)[]> {
-  return inScratchFolder(async (folder) => {
+  return withScratchFolder(async (folder) => {
     if (templates.length === 0) return [];
     const charts = templates.map((_, index) => `case${index}`);
     await Promise.all(charts.map((chart, index) => writeChart(join(folder, chart), [templates[index]!], data)));
@@ -59,13 +59,4 @@ function helm(cwd: string, args: string[]) {
       else resolve({ stdout, stderr, failed: error !== null });
     });
   });
-}
-
-async function inScratchFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), "podwright-helm-"));
-  try {
-    return await work(folder);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
 }

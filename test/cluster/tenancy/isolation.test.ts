@@ -10,8 +10,8 @@ import { addressOf } from "../../../src/objects/address.ts";
 import { Inventory } from "../../../src/planning/inventory.ts";
 import { describeRequest, isWrite } from "../../support/fault-proxy/api-request.ts";
 import { type Sandbox, SECRET_MARKER, test as base } from "../../support/fixtures.ts";
+import { shared } from "../../support/shared.ts";
 import { configMap, job, reading, workload } from "../engine/apps.ts";
-import { shared } from "../suppliers/support.ts";
 import { Tenant } from "./tenant.ts";
 
 const { ConfigMaps, Deployments, Jobs, Namespaces, Pods, Secrets } = kinds;

@@ -5,6 +5,7 @@ import { API_VERSION, FINALIZER, Label } from "../../../src/api/names.ts";
 import { AppRollouts, hasEnded, phaseOf } from "../../../src/api/rollout.ts";
 import { ConfigMaps } from "../../../src/kube/resources.ts";
 import { BUSYBOX, type Sandbox } from "../../support/fixtures.ts";
+import { shared } from "../../support/shared.ts";
 import { type Change, recordChanges, violationsIn } from "./history.ts";
 import { overlapsIn, Witness } from "./witness.ts";
 
@@ -28,8 +29,8 @@ interface Script {
 }
 
 type Observers = [Witness, (app: string) => Change[]];
-const observers = new WeakMap<Sandbox, Promise<Observers>>();
-const operators = new WeakMap<Sandbox, Promise<unknown>>();
+const observersIn = shared((sandbox) => Promise.all([Witness.start(sandbox), recordChanges(sandbox)]));
+const operatorIn = shared((sandbox) => sandbox.startOperator());
 
 /** An App whose processes report to a witness, and the commands that steer it. */
 export class Shop {
@@ -40,14 +41,12 @@ export class Shop {
 
   /** The test brings its own operator. */
   static async in(sandbox: Sandbox, name = "shop"): Promise<Shop> {
-    if (!observers.has(sandbox)) observers.set(sandbox, Promise.all([Witness.start(sandbox), recordChanges(sandbox)]));
-    return new Shop(sandbox, name, await observers.get(sandbox)!);
+    return new Shop(sandbox, name, await observersIn(sandbox));
   }
 
   /** With one operator for all the Apps of the sandbox. */
   static async served(sandbox: Sandbox, name = "shop"): Promise<Shop> {
-    if (!operators.has(sandbox)) operators.set(sandbox, sandbox.startOperator());
-    return (await Promise.all([Shop.in(sandbox, name), operators.get(sandbox)]))[0];
+    return (await Promise.all([Shop.in(sandbox, name), operatorIn(sandbox)]))[0];
   }
 
   private constructor(sandbox: Sandbox, name: string, [witness, changesOf]: Observers) {

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 
-export type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
+type Verb = "get" | "list" | "watch" | "create" | "update" | "patch" | "delete";
 
 /** A request as the API server would understand it. `resource` is empty for paths such as /version. */
 export interface ApiRequest {

@@ -13,7 +13,7 @@ const SCRIPT = [
   "sleep 100000 & wait",
 ].join("; ");
 
-export const PROBE = { image: BUSYBOX, command: ["sh", "-c", SCRIPT] };
+const PROBE = { image: BUSYBOX, command: ["sh", "-c", SCRIPT] };
 
 /** A workload for a real kubelet, whose container tells what it was given. */
 export function probe(name: string, options: WorkloadOptions = {}): any {

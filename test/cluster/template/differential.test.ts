@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { FUNCTIONS } from "../../src/template/functions/catalog.ts";
-import { parseTemplate, TemplateError } from "../../src/template/template.ts";
-import { DATA, generate, GRAMMARS } from "./template/grammars.ts";
-import { errorsFromHelm, renderWithHelm } from "./template/helm-oracle.ts";
+import { FUNCTIONS } from "../../../src/template/functions/catalog.ts";
+import { parseTemplate, TemplateError } from "../../../src/template/template.ts";
+import { DATA, generate, GRAMMARS } from "./grammars.ts";
+import { errorsFromHelm, renderWithHelm } from "./helm-oracle.ts";
 
 const SEED = Number(process.env.TEMPLATE_SEED ?? 1);
 const FAILS = Symbol("fails");
