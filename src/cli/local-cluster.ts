@@ -1,8 +1,8 @@
-import { fileURLToPath } from "node:url";
 import { type DevCluster, type DevClusterOptions, startDevCluster } from "../devcluster/dev-cluster.ts";
 import { messageOf } from "../kube/errors.ts";
 import { InputError } from "../objects/input-error.ts";
 import { CommandError } from "./exit.ts";
+import { CLI } from "./own-files.ts";
 
 export interface LocalClusterOptions extends Pick<DevClusterOptions, "nodes" | "version" | "signal"> {
   /** By default it runs, on free ports. */
@@ -11,8 +11,6 @@ export interface LocalClusterOptions extends Pick<DevClusterOptions, "nodes" | "
 
 /** A local cluster with this very CLI as its operator. Progress goes to standard error. The caller must `stop` it. */
 export async function startLocalCluster({ operator = {}, ...options }: LocalClusterOptions): Promise<DevCluster> {
-  // The bundle's chunks lie beside its entry point.
-  const cli = fileURLToPath(new URL("cli.js", import.meta.url));
   const report = (line: string): void => void process.stderr.write(`${line}\n`);
   try {
     if (process.stderr.isTTY) report("Starting a local cluster...");
@@ -20,7 +18,7 @@ export async function startLocalCluster({ operator = {}, ...options }: LocalClus
       ...options,
       env: process.env,
       report,
-      operator: operator ? { ...operator, cli } : undefined,
+      operator: operator ? { ...operator, cli: CLI } : undefined,
     });
   } catch (error) {
     if (error instanceof InputError) throw error;

@@ -28,8 +28,8 @@ import {
   isOurs,
   roleBinding,
 } from "../deployer-account.ts";
-import { builtInRoleLacks, rulesAllow } from "../deployer-roles.ts";
 import { shellWords } from "../text.ts";
+import { builtInRoleLacks, rulesAllow } from "./deployer-roles.ts";
 
 /** The App's service account as it is, and what the flags ask to add. */
 export interface Deployer {

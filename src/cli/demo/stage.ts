@@ -2,7 +2,6 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import type { Pod } from "kubernetes-types/core/v1";
 import type { Kube } from "../../kube/client.ts";
 import type { Clock } from "../../kube/clock.ts";
@@ -10,6 +9,7 @@ import { Pods } from "../../kube/resources.ts";
 import type { Stored } from "../../kube/types.ts";
 import type { Connection } from "../connect.ts";
 import { CommandError } from "../exit.ts";
+import { CLI } from "../own-files.ts";
 import type { Screen } from "../screen.ts";
 import { accent, bad, good, type Line, shellWords } from "../text.ts";
 
@@ -90,9 +90,7 @@ export class Stage {
 
   async #run(args: string[], stdout: "inherit" | "ignore"): Promise<void> {
     const { directory: cwd, env, flags, signal } = this.setting;
-    // The bundle's chunks lie beside its entry point.
-    const cli = fileURLToPath(new URL("cli.js", import.meta.url));
-    const child = spawn(process.execPath, [cli, ...args, ...flags], {
+    const child = spawn(process.execPath, [CLI, ...args, ...flags], {
       cwd,
       env,
       signal,

@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { cp, readdir, readFile, writeFile } from "node:fs/promises";
 import { delimiter, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Argument, type Command } from "commander";
 import { scratchDirectory } from "../../devcluster/tether.ts";
 import { systemClock } from "../../kube/clock.ts";
@@ -13,12 +12,12 @@ import { type ClusterFlags, connected } from "../connect.ts";
 import { acts } from "../demo/acts.ts";
 import { type Setting, Stage } from "../demo/stage.ts";
 import { startLocalCluster } from "../local-cluster.ts";
+import { EXAMPLES } from "../own-files.ts";
 import { Screen } from "../screen.ts";
 import { Interruption, interruption } from "../signals.ts";
 import { bold, dim } from "../text.ts";
 
 const EXAMPLE_IMAGE = "busybox:1.37";
-const EXAMPLES = fileURLToPath(new URL("../examples", import.meta.url));
 
 interface DemoFlags extends ClusterFlags {
   image: string;

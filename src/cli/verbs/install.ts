@@ -1,4 +1,3 @@
-import { fileURLToPath } from "node:url";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { version } from "../../../package.json";
 import { GATEWAY_NAME, SYSTEM_NAMESPACE } from "../../api/names.ts";
@@ -27,6 +26,7 @@ import { namespaceList, partList } from "../flags/scope.ts";
 import { repeated, wholeNumber } from "../flags/values.ts";
 import { withInstaller, timeoutOption } from "../installer.ts";
 import { type OutputFormat, outputOption, print, warn } from "../output.ts";
+import { BUNDLE_DIRECTORY } from "../own-files.ts";
 import { printObjects } from "../print-objects.ts";
 import * as run from "./run.ts";
 
@@ -127,8 +127,7 @@ async function installOperator(installer: Installer, given: Settings, { reset, w
 }
 
 function manifestsFor(settings: Settings): Manifest[] {
-  // This code is a chunk of the bundle, and the chunks lie flat.
-  return installManifests(settings, () => readBundle(fileURLToPath(new URL(".", import.meta.url))));
+  return installManifests(settings, () => readBundle(BUNDLE_DIRECTORY));
 }
 
 /** Has `run` itself read the flags that it will get, so that a mistake shows here and not as a crashing pod. */
