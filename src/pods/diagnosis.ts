@@ -17,6 +17,8 @@ export async function diagnose(kube: Kube, pod: Stored<Pod>): Promise<WaitingFor
   const { namespace = "", name } = pod.metadata;
   const place = { namespace, pod: name, node: pod.spec?.nodeName };
   if (isTerminating(pod)) return { ...place, reason: "Terminating" };
+  const [gate] = pod.spec?.schedulingGates ?? [];
+  if (gate) return { ...place, reason: `held by scheduling gate ${gate.name}` };
   const obstacle = obstacleOf(pod);
   if (obstacle) return { ...place, container: obstacle.container, reason: describeObstacle(obstacle) };
   const running = containerStatusesOf(pod).find(({ ready, state }) => !ready && state?.running);

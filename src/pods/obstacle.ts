@@ -12,12 +12,17 @@ const ORDINARY_WAITS = new Set(["ContainerCreating", "PodInitializing"]);
 
 /** What keeps a pod from running, or nothing if it runs or is starting as usual. */
 export function obstacleOf(pod: Pod): Obstacle | undefined {
+  return obstacleAmong(pod, containerStatusesOf(pod));
+}
+
+/** The same, heeding only some of its containers. */
+export function obstacleAmong(pod: Pod, containers: readonly ContainerStatus[]): Obstacle | undefined {
   const scheduling = pod.status?.conditions?.find(({ type }) => type === "PodScheduled");
   if (scheduling?.status === "False" && scheduling.reason !== "SchedulingGated") {
     return { reason: scheduling.reason ?? "Unschedulable", message: scheduling.message };
   }
   if (pod.status?.reason) return { reason: pod.status.reason, message: pod.status.message };
-  return containerStatusesOf(pod).map(containerObstacle).find(Boolean);
+  return containers.map(containerObstacle).find(Boolean);
 }
 
 export function describeObstacle({ reason, message }: Obstacle): string {

@@ -14,12 +14,18 @@ const exited = (exitCode: number, seconds = 0) => ({
   },
 });
 const waiting = (reason: string) => ({ waiting: { reason } });
+const restartsOn = (operator: string, code: number) => ({
+  restartPolicy: "Never",
+  restartPolicyRules: [{ action: "Restart", exitCodes: { operator, values: [code] } }],
+});
 
 interface Facts {
   phase?: string;
   init?: ContainerState;
   work?: ContainerState;
   sidecar?: ContainerState;
+  nativeSidecar?: ContainerState;
+  container?: object;
   deleted?: boolean;
   bound?: boolean;
   evicted?: boolean;
@@ -28,7 +34,7 @@ interface Facts {
 }
 
 function podWith({ phase = "Running", bound = true, restartPolicy = "Never", ...facts }: Facts): Pod {
-  const statusesOf = (...names: ("init" | "work" | "sidecar")[]) =>
+  const statusesOf = (...names: ("init" | "work" | "sidecar" | "nativeSidecar")[]) =>
     names
       .filter((name) => facts[name])
       .map((name) => ({ name, state: facts[name], image: "", imageID: "", ready: false, restartCount: 0 }));
@@ -37,12 +43,17 @@ function podWith({ phase = "Running", bound = true, restartPolicy = "Never", ...
       annotations: { [Annotation.containers]: "work" },
       deletionTimestamp: facts.deleted ? "now" : undefined,
     },
-    spec: { restartPolicy, nodeName: bound ? "node" : undefined, containers: [] },
+    spec: {
+      restartPolicy,
+      nodeName: bound ? "node" : undefined,
+      initContainers: [{ name: "nativeSidecar", restartPolicy: "Always" }, { name: "init" }],
+      containers: [{ name: "work", ...facts.container }],
+    },
     status: {
       phase,
       reason: facts.reason,
       conditions: facts.evicted ? [{ type: "DisruptionTarget", status: "True", reason: "TerminationByKubelet" }] : [],
-      initContainerStatuses: statusesOf("init"),
+      initContainerStatuses: statusesOf("nativeSidecar", "init"),
       containerStatuses: statusesOf("work", "sidecar"),
     },
   };
@@ -59,6 +70,31 @@ test.for<[string, Facts, string | undefined, number?]>([
   ["only its sidecar fails", { phase: "Failed", work: exited(0), sidecar: exited(1) }, "Succeeded", 0],
   ["only its sidecar has ended", { work: running, sidecar: exited(0) }, undefined],
   ["it will be restarted", { work: exited(1), sidecar: running, restartPolicy: "OnFailure" }, undefined],
+  [
+    "an init container fails, and a native sidecar is stopped for it",
+    { phase: "Failed", nativeSidecar: exited(143), init: exited(2) },
+    "Failed",
+    2,
+  ],
+  [
+    "it exits with 0, and its native sidecar is stopped",
+    { phase: "Succeeded", nativeSidecar: exited(143), work: exited(0) },
+    "Succeeded",
+    0,
+  ],
+  [
+    "its own policy restarts it",
+    { work: exited(1), sidecar: running, container: { restartPolicy: "OnFailure" } },
+    undefined,
+  ],
+  ["a rule restarts it", { work: exited(42), sidecar: running, container: restartsOn("In", 42) }, undefined],
+  ["no rule is for its exit code", { work: exited(1), sidecar: running, container: restartsOn("In", 42) }, "Failed", 1],
+  [
+    "a rule excepts its exit code",
+    { work: exited(1), sidecar: running, container: restartsOn("NotIn", 1) },
+    "Failed",
+    1,
+  ],
   ["it is deleted and still runs", { deleted: true, work: running }, undefined],
   ["it is deleted and exits with 0", { deleted: true, phase: "Succeeded", work: exited(0) }, "Stopped", 0],
   ["it is deleted before it is bound", { deleted: true, bound: false, phase: "Pending" }, "Stopped"],
@@ -106,6 +142,8 @@ test.for<[string, Facts, boolean, number]>([
   ["a running container", { work: running }, true, 0],
   ["a running init container", { init: running, work: waiting("PodInitializing") }, true, 0],
   ["the pause after a long init container", { init: exited(0, 900), work: waiting("PodInitializing") }, false, 900],
+  ["work beside a crashing sidecar", { work: running, nativeSidecar: waiting("CrashLoopBackOff") }, true, 0],
+  ["a sidecar that never lets the work start", { work: waiting("PodInitializing"), nativeSidecar: running }, false, 0],
   ["the pause before the final phase", { init: exited(0, 5), work: exited(1, 900) }, false, 905],
   [
     "a sidecar beside an image that cannot be pulled",

@@ -3,9 +3,14 @@ import { Annotation } from "../api/names.ts";
 import type { Attempt } from "../api/rollout.ts";
 import { trueCondition } from "../objects/health.ts";
 import { containerStatusesOf, hasFinished, isDead, isTerminating } from "./liveness.ts";
-import { obstacleOf } from "./obstacle.ts";
+import { obstacleAmong } from "./obstacle.ts";
 
 export type Verdict = Pick<Attempt, "exitCode" | "reason"> & { result: NonNullable<Attempt["result"]> };
+
+interface Restartable {
+  restartPolicy?: string;
+  restartPolicyRules?: { exitCodes?: { operator: "In" | "NotIn"; values: number[] } }[];
+}
 
 /** The containers that do a task pod's work. Any other, injected ones included, is a sidecar. */
 export function workContainersOf(pod: Pod): string[] {
@@ -13,9 +18,17 @@ export function workContainersOf(pod: Pod): string[] {
   return named ? named.split(",") : (pod.spec?.containers ?? []).map(({ name }) => name);
 }
 
-/** A container runs, and nothing holds up the rest. */
+/** Of the containers that do or prepare the work. */
+export function workStatusesOf(pod: Pod): ContainerStatus[] {
+  const preparing = (pod.spec?.initContainers ?? []).filter(({ restartPolicy }) => restartPolicy !== "Always");
+  const names = [...preparing.map(({ name }) => name), ...workContainersOf(pod)];
+  return containerStatusesOf(pod).filter(({ name }) => names.includes(name));
+}
+
+/** Some of its work runs, and nothing holds up the rest. How its sidecars fare does not matter. */
 export function isWorking(pod: Pod): boolean {
-  return !isDead(pod) && !obstacleOf(pod) && containerStatusesOf(pod).some(({ state }) => state?.running);
+  const unfinished = workStatusesOf(pod).filter(({ state }) => !state?.terminated);
+  return !isDead(pod) && !obstacleAmong(pod, unfinished) && unfinished.some(({ state }) => state?.running);
 }
 
 /** For how long its containers last ran, of those that have ended. Both times are the node's, so no clock can disagree. */
@@ -46,9 +59,21 @@ export function verdictOn(pod: Pod): Verdict | undefined {
   // The kubelet shows exit codes at once, but that it stopped the pod, as for an eviction, only with the final phase.
   if (!hasFinished(pod) && !hasLingeringSidecar(pod)) return undefined;
   if (exitCode === 0) return { result: "Succeeded", exitCode };
-  const willRestart = pod.spec?.restartPolicy !== "Never";
-  if (!hasFinished(pod) && (exitCode === undefined || willRestart)) return undefined;
-  return { result: "Failed", exitCode, reason: obstacleOf(pod)?.reason };
+  if (!hasFinished(pod) && (exitCode === undefined || willRestart(pod))) return undefined;
+  return { result: "Failed", exitCode, reason: obstacleAmong(pod, workStatusesOf(pod))?.reason };
+}
+
+/** Whether a container whose work failed is started again: by one of its rules, else by its policy, else by the pod's. */
+function willRestart(pod: Pod): boolean {
+  return workStatusesOf(pod).some(({ name, state }) => {
+    const code = state?.terminated?.exitCode;
+    if (!code) return false;
+    const container: Restartable | undefined = pod.spec?.containers.find((each) => each.name === name);
+    const isRuled = container?.restartPolicyRules?.some(
+      ({ exitCodes }) => exitCodes?.values.includes(code) === (exitCodes?.operator === "In"),
+    );
+    return isRuled || (container?.restartPolicy ?? pod.spec?.restartPolicy) !== "Never";
+  });
 }
 
 /** Of its work, once all of that has ended. */
@@ -58,5 +83,5 @@ export function exitCodeOf(pod: Pod): number | undefined {
     codeOf(pod.status?.containerStatuses?.find((status) => status.name === name)),
   );
   if (codes.every((code) => code !== undefined)) return codes.find(Boolean) ?? 0;
-  return hasFinished(pod) ? containerStatusesOf(pod).map(codeOf).find(Boolean) : undefined;
+  return hasFinished(pod) ? workStatusesOf(pod).map(codeOf).find(Boolean) : undefined;
 }

@@ -6,6 +6,8 @@ import type { Stored } from "../kube/types.ts";
 import { controllerOf } from "../objects/owner.ts";
 import type { Workload } from "../objects/workload.ts";
 
+const LONGEST_NAME = 253;
+
 export function podSelectorOf(workload: Workload): string {
   return selectorText(workload.spec?.selector ?? {});
 }
@@ -17,6 +19,7 @@ export async function listPodsOf(kube: Kube, workload: Stored<Workload>): Promis
   return pods.filter((pod) => {
     const owner = controllerOf(pod);
     if (workload.kind !== "Deployment") return owner?.uid === uid;
-    return owner?.kind === "ReplicaSet" && owner.name === `${name}-${pod.metadata.labels?.["pod-template-hash"]}`;
+    const suffix = `-${pod.metadata.labels?.["pod-template-hash"]}`;
+    return owner?.kind === "ReplicaSet" && owner.name === name.slice(0, LONGEST_NAME - suffix.length) + suffix;
   });
 }

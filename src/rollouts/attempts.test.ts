@@ -19,6 +19,11 @@ function podWith(metadata: object = {}, spec: object = {}, phase = "Pending", st
   };
 }
 
+function withSidecar(work: object, state: object): TaskPod {
+  const pod = podWith({}, { initContainers: [{ name: "proxy", restartPolicy: "Always" }] }, "Running", work);
+  return { ...pod, status: { ...pod.status, initContainerStatuses: [{ name: "proxy", state } as never] } };
+}
+
 const deleted = { deletionTimestamp: "now" };
 const pods = {
   gated: podWith({}, { nodeName: undefined, schedulingGates: [{ name: SCHEDULING_GATE }] }),
@@ -30,6 +35,9 @@ const pods = {
   stopped: podWith(deleted, {}, "Succeeded", { terminated: { exitCode: 0 } }),
   succeeded: podWith({}, {}, "Succeeded", { terminated: { exitCode: 0 } }),
   failed: podWith({}, {}, "Failed", { terminated: { exitCode: 1 } }),
+  "running beside a crashing sidecar": withSidecar({ running: {} }, { waiting: { reason: "CrashLoopBackOff" } }),
+  "done, with its sidecar stopped": withSidecar({ terminated: { exitCode: 0 } }, { terminated: { exitCode: 143 } }),
+  "behind a crashing sidecar": withSidecar({ waiting: {} }, { waiting: { reason: "CrashLoopBackOff" } }),
   vanished: undefined,
 };
 type Name = keyof typeof pods;
@@ -37,6 +45,9 @@ type Name = keyof typeof pods;
 test.for<[Name, Attempt["result"], { over: boolean; underWay: boolean }]>([
   ["gated", undefined, { over: false, underWay: false }],
   ["queued", undefined, { over: false, underWay: false }],
+  ["running beside a crashing sidecar", undefined, { over: false, underWay: true }],
+  ["done, with its sidecar stopped", undefined, { over: false, underWay: true }],
+  ["behind a crashing sidecar", undefined, { over: false, underWay: false }],
   ["starting", undefined, { over: false, underWay: true }],
   ["unpullable", undefined, { over: false, underWay: false }],
   ["running", undefined, { over: false, underWay: true }],

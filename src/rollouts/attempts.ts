@@ -2,7 +2,7 @@ import type { Pod } from "kubernetes-types/core/v1";
 import type { Attempt, TaskStatus } from "../api/rollout.ts";
 import { containerStatusesOf, isDead, isTerminating } from "../pods/liveness.ts";
 import { obstacleOf } from "../pods/obstacle.ts";
-import { hasLingeringSidecar, verdictOn } from "../pods/work.ts";
+import { exitCodeOf, hasLingeringSidecar, isWorking, verdictOn } from "../pods/work.ts";
 import { jobOf, type TaskPod } from "./task-pods.ts";
 
 export const SIDECAR_STOPPED = "SidecarStopped";
@@ -37,8 +37,9 @@ export function isStray(pod: TaskPod, task: TaskStatus | undefined): boolean {
 
 /** Its container runs, or may start before we hear of it. A newer change must let such an attempt finish. */
 export function isUnderWay(attempt: Attempt, pod: Pod | undefined): boolean {
-  if (!pod || attempt.result) return false;
-  return !pod.spec?.schedulingGates?.length && !isTerminating(pod) && !obstacleOf(pod);
+  if (!pod || attempt.result || pod.spec?.schedulingGates?.length || isTerminating(pod)) return false;
+  // A sidecar may crash beside the work, and exits with an error when the kubelet stops it afterwards.
+  return !obstacleOf(pod) || isWorking(pod) || exitCodeOf(pod) === 0;
 }
 
 export function nextAttemptNumber({ attempts }: TaskStatus): number {

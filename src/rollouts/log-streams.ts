@@ -2,9 +2,9 @@ import type { ContainerStatus, Pod } from "kubernetes-types/core/v1";
 import type { Kube } from "../kube/client.ts";
 import type { Clock } from "../kube/clock.ts";
 import type { Stored } from "../kube/types.ts";
-import { containerStatusesOf, isTerminating } from "../pods/liveness.ts";
+import { isTerminating } from "../pods/liveness.ts";
 import { openLog, withoutKubeletError } from "../pods/logs.ts";
-import { workContainersOf } from "../pods/work.ts";
+import { workStatusesOf } from "../pods/work.ts";
 import { KEPT_LOG_BYTES } from "./saved-logs.ts";
 
 /** A log that does not come holds nothing up for longer. One that is still arriving gets this a few times over. */
@@ -138,14 +138,9 @@ export class LogStreams {
   }
 }
 
-/** Those that do or prepare the work. Sidecars' logs are not kept. */
+/** Sidecars' logs are not kept. */
 function startedContainers(pod: Pod): ContainerStatus[] {
-  const preparing = (pod.spec?.initContainers ?? [])
-    .filter(({ restartPolicy }) => restartPolicy !== "Always")
-    .map(({ name }) => name);
-  const wanted = [...preparing, ...workContainersOf(pod)];
-  return containerStatusesOf(pod).filter(
-    ({ name, state, lastState }) =>
-      wanted.includes(name) && (state?.running ?? state?.terminated ?? lastState?.terminated),
+  return workStatusesOf(pod).filter(
+    ({ state, lastState }) => state?.running ?? state?.terminated ?? lastState?.terminated,
   );
 }
