@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { hookPod } from "./hook-pod.ts";
 
+const APPARMOR = "container.apparmor.security.beta.kubernetes.io";
 const inherited = {
   name: "web",
   image: "shop:2",
@@ -18,13 +19,19 @@ const workload = {
     template: {
       metadata: {
         labels: { app: "shop", tier: "front", team: "a" },
-        annotations: { "podwright.dev/stamp": "x", note: "kept" },
+        annotations: { "podwright.dev/stamp": "x", [`${APPARMOR}/web`]: "kept", [`${APPARMOR}/metrics`]: "x" },
       },
       spec: {
         ...scheduling,
         initContainers: [
           { name: "wait-for-migration" },
-          { name: "proxy", restartPolicy: "Always", ports: [{ containerPort: 1 }] },
+          {
+            name: "proxy",
+            restartPolicy: "Always",
+            ports: [{ name: "admin", containerPort: 1 }],
+            startupProbe: { httpGet: { port: "admin" } },
+            volumeDevices: [{ name: "disk" }, { name: "claim" }],
+          },
         ],
         containers: [
           { name: "metrics", volumeMounts: [{ name: "other" }] },
@@ -38,7 +45,7 @@ const workload = {
             volumeMounts: [{ name: "config" }, { name: "claim" }],
           },
         ],
-        volumes: [{ name: "config" }, { name: "other" }],
+        volumes: [{ name: "config" }, { name: "other" }, { name: "disk" }],
       },
     },
   },
@@ -53,11 +60,18 @@ const hook: any = {
 
 test("a hook inherits what its container is given, and nothing that brings it traffic", () => {
   expect(hookPod(hook, workload, new Set(["tier"]))).toEqual({
-    metadata: { labels: { team: "a" }, annotations: { note: "kept" } },
+    metadata: { labels: { team: "a" }, annotations: { [`${APPARMOR}/web`]: "kept" } },
     spec: {
       ...scheduling,
       restartPolicy: "Never",
-      initContainers: [{ name: "proxy", restartPolicy: "Always" }],
+      initContainers: [
+        {
+          name: "proxy",
+          restartPolicy: "Always",
+          startupProbe: { httpGet: { port: 1 } },
+          volumeDevices: [{ name: "disk" }],
+        },
+      ],
       containers: [
         {
           ...inherited,
@@ -66,7 +80,7 @@ test("a hook inherits what its container is given, and nothing that brings it tr
           volumeMounts: [{ name: "config" }],
         },
       ],
-      volumes: [{ name: "config" }],
+      volumes: [{ name: "config" }, { name: "disk" }],
     },
   });
 });
@@ -79,7 +93,7 @@ test("a hook can do without volumes, envFrom and the account", () => {
   );
   expect(spec).toMatchObject({
     serviceAccountName: undefined,
-    volumes: [],
+    volumes: [{ name: "disk" }],
     containers: [{ envFrom: undefined, volumeMounts: [] }],
   });
 });

@@ -6,6 +6,8 @@ import { podSpecOf } from "../objects/kinds.ts";
 import type { Manifest } from "../objects/manifest.ts";
 import type { Workload } from "../objects/workload.ts";
 
+const APPARMOR = "container.apparmor.security.beta.kubernetes.io/";
+
 export function sourceContainer({ name, from }: Hook, workload: Manifest): Container {
   const containers = podSpecOf(workload)?.containers ?? [];
   const container = containers.find((candidate) => from.container === undefined || candidate.name === from.container);
@@ -52,12 +54,16 @@ export function hookPod(hook: Hook, workload: Manifest, selected: ReadonlySet<st
   };
   const sidecars = initContainers
     .filter(({ restartPolicy }) => restartPolicy === "Always")
-    .map(({ ports: _ports, ...sidecar }) => ({
-      ...sidecar,
+    .map((sidecar) => ({
+      ...withoutPorts(sidecar),
       volumeMounts: sidecar.volumeMounts?.filter(({ name }) => available.has(name)),
+      volumeDevices: sidecar.volumeDevices?.filter(({ name }) => available.has(name)),
     }));
+  const kept = [container, ...sidecars];
   const mounted = new Set(
-    [container, ...sidecars].flatMap(({ volumeMounts = [] }) => volumeMounts.map(({ name }) => name)),
+    kept.flatMap(({ volumeMounts = [], volumeDevices = [] }) =>
+      [...volumeMounts, ...volumeDevices].map(({ name }) => name),
+    ),
   );
 
   const selecting = [
@@ -66,9 +72,12 @@ export function hookPod(hook: Hook, workload: Manifest, selected: ReadonlySet<st
     ...(selector?.matchExpressions ?? []).map(({ key }) => key),
   ];
   const labels = Object.entries(template?.metadata?.labels ?? {}).filter(([key]) => !selecting.includes(key));
-  const { [Annotation.stamp]: _stamp, ...annotations } = template?.metadata?.annotations ?? {};
+  // The API server refuses a profile for a container that the pod does not have.
+  const annotations = Object.entries(template?.metadata?.annotations ?? {}).filter(([key]) =>
+    key.startsWith(APPARMOR) ? kept.some(({ name }) => key === APPARMOR + name) : key !== Annotation.stamp,
+  );
   return {
-    metadata: { labels: Object.fromEntries(labels), annotations },
+    metadata: { labels: Object.fromEntries(labels), annotations: Object.fromEntries(annotations) },
     spec: {
       ...spec,
       ...(omit.includes("serviceAccount") && { serviceAccountName: undefined, serviceAccount: undefined }),
@@ -78,4 +87,15 @@ export function hookPod(hook: Hook, workload: Manifest, selected: ReadonlySet<st
       volumes: volumes.filter(({ name }) => mounted.has(name)),
     },
   };
+}
+
+/** A probe or handler that names a port gets its number. One that could not find it would keep the hook from starting. */
+function withoutPorts({ ports = [], ...container }: Container): Container {
+  const numbered = structuredClone(container);
+  const { startupProbe, readinessProbe, livenessProbe, lifecycle } = numbered;
+  const handlers = [startupProbe, readinessProbe, livenessProbe, lifecycle?.postStart, lifecycle?.preStop];
+  for (const action of handlers.flatMap((handler) => handler?.httpGet ?? handler?.tcpSocket ?? [])) {
+    action.port = ports.find(({ name }) => name === action.port)?.containerPort ?? action.port;
+  }
+  return numbered;
 }
