@@ -5,7 +5,6 @@ import { ownedFieldsDigest } from "../objects/apply.ts";
 import { sameJson } from "../objects/json.ts";
 import { isConfig, isDefinition, isFoundation, isJob, isKind } from "../objects/kinds.ts";
 import { displayName, idOf, type Manifest } from "../objects/manifest.ts";
-import { uniqueName } from "../objects/names.ts";
 import { authoredPart } from "../objects/normalize.ts";
 import { secretValuesOf } from "../objects/redact.ts";
 import { workloadTypeOf } from "../objects/workload.ts";
@@ -19,6 +18,7 @@ import { belongsTo, markedFor } from "./ownership.ts";
 import type { Access, ObjectChange } from "./plan.ts";
 import { placeOf, type Target } from "./targets.ts";
 import { isLenient, type TrialScope, tryApplying } from "./trial.ts";
+import { trialJob } from "./trial-job.ts";
 import { tryWorkload } from "./workload-trial.ts";
 
 export interface Observation {
@@ -36,7 +36,7 @@ export interface Observation {
 
 /** A Job that a rollout runs under the stop protocol. Any other is applied like every object. */
 export function runsAsTask({ address, object }: Target, { app }: Pick<Inputs, "app">): boolean {
-  return isJob(address) && address.namespace === app.namespace && !(object as Job).spec?.suspend;
+  return isJob(address) && address.namespace === app.namespace && (isHook(object) || !(object as Job).spec?.suspend);
 }
 
 const addressesOf = (targets: readonly Target[]): Address[] => targets.map(({ address }) => address);
@@ -162,11 +162,9 @@ export class Survey {
     return { action, object: sent, live, after, autoscaled, differs: !equals(marked) };
   }
 
-  /** A Job is done once per content, even if it has been removed since. It is tried under a name that is free. */
+  /** A Job is done once per content, even if it has been removed since. */
   async #compareJob(target: Target, live: LiveObject | undefined): Promise<Observation> {
-    const name = uniqueName(target.address.name, "trial");
-    const shape = (job: Manifest): Manifest => ({ ...job, metadata: { ...job.metadata, name } });
-    await tryApplying({ target, shape, isTask: true }, this.#trials);
+    await tryApplying({ target, shape: trialJob, isTask: true }, this.#trials);
     const isDone = this.#inputs.inventory.get(target.address)?.digest === target.digest;
     return { action: isDone ? "none" : live ? "replace" : "create", object: target.object, live };
   }

@@ -4,15 +4,15 @@ import { ignoring } from "../kube/errors.ts";
 import { Jobs } from "../kube/resources.ts";
 import type { Stored } from "../kube/types.ts";
 import { applyOver, FIELD_MANAGER, preconditionsOf } from "../objects/apply.ts";
-import { trueCondition } from "../objects/health.ts";
 import type { Manifest } from "../objects/manifest.ts";
 import { belongsTo } from "../planning/ownership.ts";
 import type { JobOrder } from "../planning/work-order.ts";
 import { latestWarningAbout } from "../pods/diagnosis.ts";
 import { isDead, isTerminating } from "../pods/liveness.ts";
 import { admit, describeAttempt, type TaskTurn, waitingForDeath } from "./admission.ts";
-import { describeEnd, isOver, SIDECAR_STOPPED } from "./attempts.ts";
+import { describeEnd, isOver } from "./attempts.ts";
 import { isTracked } from "./finalizer.ts";
+import { hasStoppedSidecar, judge, whyNoPod } from "./job-verdict.ts";
 import type { Holdup, Run } from "./run.ts";
 import { podOf } from "./settle.ts";
 import { asTaskPod, isGated, jobOf, rolloutUidOf, stopJob, stopPod, taskLabels, taskNameOf } from "./task-pods.ts";
@@ -29,7 +29,7 @@ export async function runJobTask(scope: TaskTurn, order: JobOrder): Promise<Hold
   const job = found?.metadata.uid === task.job.uid ? found : undefined;
   const ownPods = pods.own.filter((pod) => jobOf(pod)?.uid === task.job?.uid && isTracked(pod) && !isDead(pod));
   const unfinished = task.attempts.find((attempt) => !isOver(attempt));
-  const outcome = judge(order, task, job);
+  const outcome = judge((order.job.object as Job).spec ?? {}, task, job);
   if (outcome) {
     if (!unfinished) return conclude(run, order, task, job, outcome);
     // A recorded pod that is still gated would never end. A running one may finish, unless the Job has failed.
@@ -48,30 +48,10 @@ export async function runJobTask(scope: TaskTurn, order: JobOrder): Promise<Hold
   if (blocked || attempt) return blocked ?? (attempt && describeAttempt(run, attempt, podOf(pods, attempt)));
 
   run.turn.wakeOn(warningsIn(address.namespace, run.user));
+  const cause = job && (whyNoPod(job) ?? (await latestWarningAbout(run.deployer, job)));
   const last = task.attempts.at(-1);
-  const warning = job && (await latestWarningAbout(run.deployer, job));
-  return {
-    waiting:
-      warning ??
-      (last && last.result !== "Succeeded" ? `${describeEnd(last)}; the Job will try again` : "waiting for its pod"),
-  };
-}
-
-/** Nothing while the Job goes on. Its `Complete` is no proof: a pod that was told to stop may have exited with 0. */
-export function judge(order: JobOrder, task: TaskStatus, job: Job | undefined): { failure?: string } | undefined {
-  const { completions = 1, completionMode } = (order.job.object as Job).spec ?? {};
-  const complete = job && trueCondition(job, "Complete");
-  const succeeded = task.succeeded ?? 0;
-  // An index whose pod was stopped for its sidecar is run again, and so would be counted twice.
-  const isCountSound = completionMode !== "Indexed" || completions === 1 || complete;
-  if ((succeeded >= completions && isCountSound) || (complete?.reason === "SuccessPolicy" && succeeded > 0)) return {};
-  // The Job was read after its pods, and may know of an ending that they do not show yet.
-  if (complete && !task.attempts.every(isOver)) return undefined;
-  const failed = job && trueCondition(job, "Failed");
-  if (job && !job.metadata?.deletionTimestamp && !complete && !failed) return undefined;
-  const last = task.attempts.findLast(({ result }) => result && result !== "Succeeded");
-  const cause = complete ? undefined : (failed?.reason ?? "the Job was deleted");
-  return { failure: [last && describeEnd(last), cause].filter(Boolean).join("; ") || "its pods did not do their work" };
+  const retry = last && last.result !== "Succeeded" ? `${describeEnd(last)}; the Job will try again` : undefined;
+  return { waiting: cause ?? retry ?? "waiting for its pod" };
 }
 
 async function start(scope: TaskTurn, order: JobOrder, found: Stored<Job> | undefined): Promise<Holdup | undefined> {
@@ -124,8 +104,7 @@ async function conclude(
   inventory.update({ ...entry, uid: task.job?.uid, digest: failure ? undefined : entry.digest });
   await inventory.save();
 
-  // A Job takes a pod that was stopped for its sidecar to have failed, and would go on.
-  const wouldGoOn = task.attempts.some(({ reason }) => reason === SIDECAR_STOPPED);
+  const wouldGoOn = hasStoppedSidecar(task);
   const ttlSecondsAfterFinished = (object as Job).spec?.ttlSecondsAfterFinished;
   if (job && (wouldGoOn || order.deleteAfter[failure ? "failure" : "success"])) {
     await stopJob(run.turn.kube, run.turn.app.namespace, job.metadata);
