@@ -14,7 +14,17 @@ const daemons = object("apps/v1", "DaemonSet");
 const custom = object("example.test/v1", "Widget");
 const three = { replicas: 3 };
 const rolled = { replicas: 3, updatedReplicas: 3, availableReplicas: 3, readyReplicas: 3 };
-const stalled = { conditions: [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" }] };
+const stalledAt = Date.parse("2030-01-01T00:00:00Z");
+const stalled = {
+  conditions: [
+    {
+      type: "Progressing",
+      status: "False",
+      reason: "ProgressDeadlineExceeded",
+      lastUpdateTime: new Date(stalledAt).toISOString(),
+    },
+  ],
+};
 
 test.each([
   ["a rolled-out Deployment", deployment(three, rolled), "healthy"],
@@ -25,10 +35,11 @@ test.each([
   ["a deadline passed by the change before", deployment(three, { ...stalled, observedGeneration: 1 }), "waiting"],
   ["a paused Deployment", deployment({ ...three, paused: true }, { replicas: 3 }), "healthy"],
   ["zero replicas", deployment({ replicas: 0 }, {}), "healthy"],
+  ["a StatefulSet within its minReadySeconds", set(three, { ...rolled, availableReplicas: 2 }), "waiting"],
   ["a StatefulSet half updated", set(three, { ...rolled, updatedReplicas: 2 }), "waiting"],
   [
     "a StatefulSet still scaling down",
-    set(three, { ...rolled, replicas: 4, updatedReplicas: 4, readyReplicas: 4 }),
+    set(three, { ...rolled, replicas: 4, updatedReplicas: 4, availableReplicas: 4 }),
     "waiting",
   ],
   [
@@ -58,9 +69,18 @@ test.each([
   expect(healthOf(live).state).toBe(state);
 });
 
+test.each([
+  ["during the wait", 60, "failed"],
+  ["just before a rollback began", -1, "waiting"],
+  ["just before, by a clock that is ahead", 20, "waiting"],
+])("a progress deadline that passed %s", (_name, secondsWaited, state) => {
+  const live = deployment({ ...three, progressDeadlineSeconds: 60 }, stalled);
+  expect(healthOf(live, stalledAt - secondsWaited * 1000).state).toBe(state);
+});
+
 test("each stage of a rolling update counts as progress, and a pod that flaps does not", () => {
-  const progress = ([replicas, updatedReplicas, readyReplicas]) =>
-    healthOf(set(three, { replicas, updatedReplicas, readyReplicas })).progress;
+  const progress = ([replicas, updatedReplicas, availableReplicas]) =>
+    healthOf(set(three, { replicas, updatedReplicas, availableReplicas })).progress;
   const rolling = [
     [3, 0, 3],
     [3, 1, 2],

@@ -40,7 +40,7 @@ const UNOBSERVED: Health = {
 };
 const waiting = (message: string): Health => ({ state: "waiting", message, progress: 0 });
 
-const RULES: Record<string, (object: never) => Health> = {
+const RULES: Record<string, (object: never, since: number) => Health> = {
   "Deployment.apps": deploymentHealth,
   "StatefulSet.apps": statefulSetHealth,
   "DaemonSet.apps": daemonSetHealth,
@@ -56,8 +56,9 @@ export function hasHealth(type: { apiVersion: string; kind: string }): boolean {
   return Object.hasOwn(RULES, groupKindOf(type)) || (group.includes(".") && !/^[a-z.]+\.k8s\.io$/.test(group));
 }
 
-export function healthOf(object: Manifest): Health {
-  return (RULES[groupKindOf(object)] ?? customHealth)(object as never);
+/** A deadline that passed before `since`, in milliseconds, is no failure of whoever has waited from then. */
+export function healthOf(object: Manifest, since: number = -Infinity): Health {
+  return (RULES[groupKindOf(object)] ?? customHealth)(object as never, since);
 }
 
 export function trueCondition(object: WithStatus, type: string): Condition | undefined {
@@ -73,7 +74,7 @@ function isObserved({ metadata, status }: WithStatus): boolean {
   return (status?.observedGeneration ?? 0) >= (metadata?.generation ?? 0);
 }
 
-function deploymentHealth(deployment: Deployment): Health {
+function deploymentHealth(deployment: Deployment, since: number): Health {
   if (!isObserved(deployment)) return UNOBSERVED;
   if (deployment.spec?.paused) return HEALTHY;
   const desired = deployment.spec?.replicas ?? 1;
@@ -86,18 +87,28 @@ function deploymentHealth(deployment: Deployment): Health {
     ready: availableReplicas,
   });
   if (health.state === "healthy") return health;
-  if (conditionOf(deployment, "Progressing")?.reason === "ProgressDeadlineExceeded") {
+  if (hasPassedDeadline(deployment, since)) {
     return { ...health, state: "failed", message: `it passed its progressDeadlineSeconds with ${health.message}` };
   }
   return { ...health, message: trueCondition(deployment, "ReplicaFailure")?.message ?? health.message };
 }
 
+/**
+ * The condition stays until there is progress, even for a later generation, so a rollback or a retry finds the last one.
+ * A new one takes the whole deadline, of which half is left for clocks that disagree.
+ */
+function hasPassedDeadline({ spec, status }: Deployment, since: number): boolean {
+  const condition = status?.conditions?.find(({ reason }) => reason === "ProgressDeadlineExceeded");
+  const earliest = since + (spec?.progressDeadlineSeconds ?? 0) * 500;
+  return condition !== undefined && Date.parse(condition.lastUpdateTime ?? "") > earliest;
+}
+
 function statefulSetHealth(set: StatefulSet): Health {
   if (!isObserved(set)) return UNOBSERVED;
   const { replicas: desired = 1, updateStrategy: strategy } = set.spec ?? {};
-  const { replicas = 0, updatedReplicas = 0, readyReplicas = 0 } = set.status ?? {};
+  const { replicas = 0, updatedReplicas = 0, availableReplicas = 0 } = set.status ?? {};
   const toUpdate = strategy?.type === "OnDelete" ? 0 : desired - (strategy?.rollingUpdate?.partition ?? 0);
-  return byCounts({ desired, toUpdate, existing: replicas, updated: updatedReplicas, ready: readyReplicas });
+  return byCounts({ desired, toUpdate, existing: replicas, updated: updatedReplicas, ready: availableReplicas });
 }
 
 function daemonSetHealth(set: DaemonSet): Health {

@@ -19,6 +19,7 @@ import type { ObjectChange, Plan, PlanningContext, PlanRequest } from "./plan.ts
 import { checksumsDigest } from "./pod-template.ts";
 import { previewRestarts, type RestartPreview } from "./restart-preview.ts";
 import { schedule } from "./schedule.ts";
+import { checkScaleDowns, checkSetNames } from "./set-checks.ts";
 import type { Stage } from "./stages.ts";
 import { Survey } from "./survey.ts";
 import { entryFor, type Target, toTargets } from "./targets.ts";
@@ -63,6 +64,7 @@ async function planWork(scope: Scope, owed: string[]): Promise<Work> {
   const { rendering, shape, renderWith } = await renderOutline(scope, owed);
   const ordinary = [...shape.stages.flatMap(({ apply = [] }) => apply), ...shape.standing.values()];
   await survey.observe(ordinary);
+  checkSetNames(shape, survey, findings);
   const hooks = await planHooks(scope, shape);
   const pipes = await owedPipes(rendering.pipes, survey.live, inputs, findings);
   if (findings.refusals.length > 0) return NO_WORK;
@@ -87,6 +89,7 @@ async function planWork(scope: Scope, owed: string[]): Promise<Work> {
     ? await selectedLabels(context.deployer, inputs, shape)
     : new Set<string>();
   const { steps, changes } = schedule(stages, { inputs, survey, restarts, pipes, selected });
+  checkScaleDowns(steps, survey, findings);
   await checkSteps(context.deployer, steps, inputs, findings);
 
   const unchanged = [...shape.standing.values()].filter((target) => survey.of(target).action === "none");

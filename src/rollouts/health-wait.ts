@@ -1,10 +1,11 @@
 import type { StatefulSet } from "kubernetes-types/apps/v1";
 import type { Pod } from "kubernetes-types/core/v1";
+import pMap from "p-map";
 import type { StepStatus, WaitingFor } from "../api/rollout.ts";
 import { ignoring } from "../kube/errors.ts";
 import { Pods } from "../kube/resources.ts";
 import type { Stored } from "../kube/types.ts";
-import { type Address, byCollection, type LiveObject, readObjects } from "../objects/address.ts";
+import { type Address, byCollection, CONCURRENCY, type LiveObject, readObjects } from "../objects/address.ts";
 import { preconditionsOf } from "../objects/apply.ts";
 import { type Health, healthOf } from "../objects/health.ts";
 import { isKind } from "../objects/kinds.ts";
@@ -15,8 +16,15 @@ import { hasFinished, isReady, isTerminating } from "../pods/liveness.ts";
 import { obstacleOf } from "../pods/obstacle.ts";
 import { podSelectorOf, listPodsOf } from "../pods/workload-pods.ts";
 import type { Holdup, Run } from "./run.ts";
+import { blocksUpdate, leftoverOf } from "./stateful-sets.ts";
 import { timeOf } from "./turn.ts";
 import { objectsLike, warningsIn } from "./wakers.ts";
+
+interface State {
+  address: Address;
+  live: LiveObject | undefined;
+  health: Health;
+}
 
 const MISSING: Health = { state: "failed", message: "it has been deleted", progress: 0 };
 
@@ -26,12 +34,14 @@ export async function awaitHealth(
   step: StepStatus,
 ): Promise<Holdup | undefined> {
   const { turn, user } = run;
+  const since = Date.parse(step.startedAt ?? "");
   const objects = await readObjects(run.deployer, addresses);
-  const states = addresses.map((address) => {
+  const states = addresses.map((address): State => {
     const live = objects.get(idOf(address));
-    return { address, live, health: live ? healthOf(live) : MISSING };
+    return { address, live, health: live ? healthOf(live, since) : MISSING };
   });
-  const unhealthy = states.filter(({ health }) => health.state !== "healthy");
+  const byStatus = states.filter(({ health }) => health.state !== "healthy");
+  const unhealthy = byStatus.length > 0 ? byStatus : await withLeftovers(run, states);
   const worst = unhealthy.find(({ health }) => health.state === "failed") ?? unhealthy[0];
   if (!worst) return undefined;
 
@@ -43,8 +53,8 @@ export async function awaitHealth(
   for (const [{ address }] of byCollection(unhealthy, (state) => state.address)) {
     turn.wakeOn(objectsLike(address, turn.app.name, user));
   }
-  for (const { address, live } of unhealthy) {
-    if (live && isKind(address, "StatefulSet.apps")) await replaceStuckPods(run, live as Stored<StatefulSet>);
+  for (const { live } of unhealthy.filter(isStatefulSet)) {
+    await replaceStuckPods(run, live as Stored<StatefulSet>, since);
   }
 
   const cause = worst.live && (await findCause(run, worst.address, worst.live));
@@ -74,26 +84,26 @@ async function findCause(
   return pod ? diagnose(deployer, pod) : latestWarningAbout(deployer, live);
 }
 
-async function replaceStuckPods(run: Run, set: Stored<StatefulSet>): Promise<void> {
+/** The StatefulSets that are healthy by their status, and not yet by their pods. */
+async function withLeftovers({ deployer }: Run, states: readonly State[]): Promise<State[]> {
+  const check = async (state: State): Promise<State[]> => {
+    const set = state.live as Stored<StatefulSet>;
+    const pod = leftoverOf(set, (await listPodsOf(deployer, set).catch(ignoring(403))) ?? []);
+    const message = `pod ${pod?.metadata.name} is still to go`;
+    return pod ? [{ ...state, health: { ...state.health, state: "waiting", message } }] : [];
+  };
+  return (await pMap(states.filter(isStatefulSet), check, { concurrency: CONCURRENCY })).flat();
+}
+
+async function replaceStuckPods(run: Run, set: Stored<StatefulSet>, since: number): Promise<void> {
   const { currentRevision, updateRevision, replicas, updatedReplicas } = set.status ?? {};
   if (currentRevision === updateRevision && replicas === updatedReplicas) return;
-  const stuck =
-    (await listPodsOf(run.deployer, set).catch(ignoring(403)))?.filter((pod) => blocksUpdate(set, pod)) ?? [];
+  const pods = (await listPodsOf(run.deployer, set).catch(ignoring(403))) ?? [];
+  const stuck = pods.filter((pod) => blocksUpdate(set, pod, since));
   if (stuck.length > 0) await run.commit();
   for (const pod of stuck) await run.deployer.delete(Pods, pod.metadata, preconditionsOf(pod));
 }
 
-/**
- * A StatefulSet waits for every pod to be ready before it replaces one, so a broken pod of an outdated revision holds
- * up its own cure. A pod that is merely unready for a moment, beside ready ones of its revision, is left to its turn.
- */
-export function blocksUpdate({ metadata, spec, status }: StatefulSet, pod: Stored<Pod>): boolean {
-  if (!status || status.observedGeneration !== metadata?.generation || spec?.updateStrategy?.type === "OnDelete") {
-    return false;
-  }
-  const revision = pod.metadata.labels?.["controller-revision-hash"];
-  const index = Number(pod.metadata.name.split("-").at(-1)) - (spec?.ordinals?.start ?? 0);
-  if (revision === status.updateRevision || isReady(pod) || isTerminating(pod)) return false;
-  if (index < (spec?.updateStrategy?.rollingUpdate?.partition ?? 0)) return false;
-  return revision !== status.currentRevision || obstacleOf(pod) !== undefined || !status.readyReplicas;
+function isStatefulSet({ address, live }: State): boolean {
+  return live !== undefined && isKind(address, "StatefulSet.apps");
 }

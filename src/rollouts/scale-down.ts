@@ -1,14 +1,18 @@
+import type { Deployment, StatefulSet } from "kubernetes-types/apps/v1";
 import { Pods } from "../kube/resources.ts";
 import type { Stored } from "../kube/types.ts";
 import { type Address, readObject } from "../objects/address.ts";
-import { patchOver } from "../objects/apply.ts";
+import { patchOver, preconditionsOf } from "../objects/apply.ts";
+import { isKind } from "../objects/kinds.ts";
 import { displayName } from "../objects/manifest.ts";
 import type { Workload } from "../objects/workload.ts";
 import { replicasOf } from "../planning/pod-template.ts";
+import { obstacleToScalingDown } from "../planning/set-checks.ts";
 import { isDead } from "../pods/liveness.ts";
 import { podSelectorOf, listPodsOf } from "../pods/workload-pods.ts";
 import { waitingForDeath } from "./admission.ts";
 import type { Holdup, Run } from "./run.ts";
+import { blockerOfScaleDown } from "./stateful-sets.ts";
 import { objectNamed } from "./wakers.ts";
 import { SCALE_MANAGER } from "./workload-write.ts";
 
@@ -18,6 +22,8 @@ export async function scaleDown(run: Run, address: Address): Promise<Holdup | un
   let live = await readObject(deployer, address);
   if (!live) return undefined;
   if (replicasOf(live) !== 0) {
+    const obstacle = obstacleToScalingDown(live);
+    if (obstacle) return { failure: obstacle };
     const inventory = await run.inventory();
     await run.commit();
     inventory.update({
@@ -32,12 +38,16 @@ export async function scaleDown(run: Run, address: Address): Promise<Holdup | un
   }
 
   const workload = live as Stored<Workload>;
-  const { observedGeneration = 0, replicas = 0 } = (live.status ?? {}) as {
-    observedGeneration?: number;
-    replicas?: number;
-  };
-  const alive = (await listPodsOf(deployer, workload)).find((pod) => !isDead(pod));
-  if (!alive && replicas === 0 && observedGeneration >= (live.metadata.generation ?? 0)) return undefined;
+  const { observedGeneration = 0, replicas = 0 } = (live as Deployment | StatefulSet).status ?? {};
+  const isObserved = observedGeneration >= (live.metadata.generation ?? 0);
+  const pods = await listPodsOf(deployer, workload);
+  const alive = pods.find((pod) => !isDead(pod));
+  if (!alive && replicas === 0 && isObserved) return undefined;
+  const stuck = isKind(address, "StatefulSet.apps") ? blockerOfScaleDown(live as StatefulSet, pods) : undefined;
+  if (stuck && isObserved) {
+    await run.commit();
+    await deployer.delete(Pods, stuck.metadata, preconditionsOf(stuck));
+  }
   turn.wakeOn(objectNamed(address, user));
   turn.wakeOn({ user, type: Pods, namespace: address.namespace, labelSelector: podSelectorOf(workload) });
   return alive ? waitingForDeath(alive) : { waiting: `${displayName(address)} is scaling to zero` };
