@@ -13,7 +13,7 @@ import type { Findings } from "./findings.ts";
 import type { Inputs } from "./inputs.ts";
 import type { Outline } from "./outline.ts";
 import type { Access, WorkloadPreview } from "./plan.ts";
-import { workloadStampOf, podTemplateOf } from "./pod-template.ts";
+import { workloadStampOf, podTemplateOf, replicasOf } from "./pod-template.ts";
 import { leftBehind } from "./stages.ts";
 import type { Survey } from "./survey.ts";
 import type { Target } from "./targets.ts";
@@ -83,7 +83,14 @@ export async function previewRestarts(scope: Scope): Promise<Map<string, Restart
     for (const warning of assessment.warnings) findings.warn(`${displayName(target.address)}: ${warning}`);
 
     const restamps = live !== undefined && assessment.stamp !== workloadStampOf(live);
-    const expected = !live || restamps || !sameJson(podTemplateOf(wanted), podTemplateOf(live));
+    const [reads, stillReads] = [new Set([...names].map(idFor)), new Set([...referencedConfig(wanted)].map(idFor))];
+    // With no pod there is none to replace, so config that changed is first met by the pods that start next.
+    const meetsNewConfig =
+      live !== undefined &&
+      replicasOf(live) === 0 &&
+      replicasOf(wanted as Manifest) !== 0 &&
+      [...stillReads].some((id) => config.has(id) || hasChangedSinceRestart(id, target, scope));
+    const expected = !live || restamps || meetsNewConfig || !sameJson(podTemplateOf(wanted), podTemplateOf(live));
     const reasons = await Promise.all(assessment.reasons.map((reason) => explain(reason, target)));
     if (
       expected &&
@@ -96,13 +103,22 @@ export async function previewRestarts(scope: Scope): Promise<Map<string, Restart
       );
     }
     const order = { expected, autoscaled, excused: excused.length > 0 ? excused : undefined, force };
-    const [reads, stillReads] = [new Set([...names].map(idFor)), new Set([...referencedConfig(wanted)].map(idFor))];
     return [
       target.id,
       { target, order, restamps, reads, stillReads, shown: shownOf(target.address, assessment, reasons) },
     ];
   };
   return new Map(await pMap(workloads, preview, { concurrency: CONCURRENCY }));
+}
+
+function hasChangedSinceRestart(
+  configId: string,
+  workload: Target,
+  { inputs: { inventory }, outline }: Scope,
+): boolean {
+  const address = outline.standing.get(configId)?.address;
+  const changedIn = (address && inventory.get(address)?.changedIn) ?? 0;
+  return changedIn > (inventory.get(workload.address)?.restartedIn ?? 0);
 }
 
 function shownOf(
