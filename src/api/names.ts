@@ -33,6 +33,8 @@ export const Annotation = {
   deletion: `${GROUP}/deletion`,
   /** On an App: cancels the change of this generation if its rollout has not begun. */
   cancelGeneration: `${GROUP}/cancel-generation`,
+  /** On an App: which change and request that was, so that it stays cancelled when an edit raises the generation. */
+  cancelChange: `${GROUP}/cancel-change`,
   /** On an App: `REVISION/CHANGE`, if the CLI has just tried that change for that revision. Its rollout inherits it. */
   tried: `${GROUP}/tried`,
   /** On a cancelled AppRollout: end it without proof that its pods are dead. */

@@ -79,6 +79,10 @@ export const rolloutStatusSchema = z.object({
     .describe("Why it is stopping, or ended without success."),
   cause: z.string().optional().describe("The reason, in words."),
   message: z.string().optional().describe("What it waits for, or how it ended."),
+  superseded: z
+    .boolean()
+    .optional()
+    .describe("A newer change waits for its hooks, and a pause no longer lets it go on."),
   waitingFor: z
     .object({
       namespace: z.string(),

@@ -6,7 +6,8 @@ import { recordEvent } from "../kube/events.ts";
 import type { Stored } from "../kube/types.ts";
 import { sameJson } from "../objects/json.ts";
 import { controlledBy, controllerOf } from "../objects/owner.ts";
-import { isCancelledUnstarted, latestOf, summaryOf } from "./next-move.ts";
+import { isCancelledUnstarted } from "./early-cancel.ts";
+import { latestOf, summaryOf } from "./next-move.ts";
 import { changedMeanwhile } from "./run.ts";
 import type { Turn } from "./turn.ts";
 

@@ -56,6 +56,7 @@ export async function drive(
 async function proceed(run: Run, interruption: Interruption | undefined): Promise<Ending | undefined> {
   const { status, turn } = run;
   if (interruption && (!interruption.afterHooks || status.phase === "Pending")) return interruption;
+  status.superseded = interruption && true;
 
   const { holdup, excusedMs } = await work(run, interruption !== undefined).catch((error: unknown) =>
     afterError(run, error),

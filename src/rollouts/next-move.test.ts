@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { type App, type AppSpec, changeOf, type LatestRollout } from "../api/app.ts";
 import { Annotation } from "../api/names.ts";
+import { cancelAnnotations } from "./early-cancel.ts";
 import { causeOfNext, interruptionOf, latestOf, summaryOf } from "./next-move.ts";
 
 const deployed: AppSpec = { package: { name: "one" } };
@@ -12,6 +13,7 @@ const cancelledEarly = { annotations: { [Annotation.cancelGeneration]: "2" } };
 const deleted = { deletionTimestamp: "now" };
 
 const appWith = (spec: AppSpec, metadata = {}): App => ({ metadata: { generation: 2, ...metadata }, spec });
+const cancelledBeforeEdit = { generation: 3, annotations: cancelAnnotations(appWith(changed)) };
 
 function rolloutWith({ metadata = {}, spec = {}, status = {} }): any {
   return {
@@ -50,8 +52,27 @@ test.for<[string, App, object, string | undefined]>([
     "Superseded",
   ],
   ["the newer change is paused", appWith({ ...changed, paused: true }), {}, undefined],
+  [
+    "the App is paused after it began to give way",
+    appWith({ ...changed, paused: true }),
+    { status: { superseded: true } },
+    "Superseded after hooks",
+  ],
+  ["the change that it gave way to is taken back", appWith(deployed), { status: { superseded: true } }, undefined],
   ["the newer change awaits a trigger", appWith({ ...changed, ...manual }), {}, undefined],
   ["the newer change was cancelled", appWith(changed, cancelledEarly), {}, undefined],
+  [
+    "the newer change was cancelled, and then a setting edited",
+    appWith({ ...changed, rollout: { timeoutSeconds: 5 } }, cancelledBeforeEdit),
+    {},
+    undefined,
+  ],
+  [
+    "the newer change was cancelled, and then asked for",
+    appWith({ ...changed, request }, cancelledBeforeEdit),
+    {},
+    "Superseded after hooks",
+  ],
   ["only a setting has changed", appWith({ ...deployed, rollout: { timeoutSeconds: 5 } }), {}, undefined],
 ])("whether a rollout stops when %s", ([, app, rollout, expected]) => {
   const stop = interruptionOf(app, rolloutWith(rollout));

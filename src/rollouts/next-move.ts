@@ -1,8 +1,8 @@
 import { type App, type AppSpec, type AppStatus, changeOf, type LatestRollout, settingsOf } from "../api/app.ts";
 import type { Summary } from "../api/conditions.ts";
-import { Annotation } from "../api/names.ts";
 import { type AppRollout, hasEnded, phaseOf, type RolloutSpec, type StopReason } from "../api/rollout.ts";
 import type { Stored } from "../kube/types.ts";
+import { isCancelledUnstarted } from "./early-cancel.ts";
 
 export interface Interruption {
   reason: StopReason;
@@ -21,14 +21,10 @@ export function pendingOf(spec: AppSpec, latest: Attempted | undefined): { chang
   };
 }
 
-/** The App's present generation was cancelled before its rollout began. */
-export function isCancelledUnstarted({ metadata }: App): boolean {
-  return metadata?.annotations?.[Annotation.cancelGeneration] === String(metadata?.generation);
-}
-
+/** It would start one, unless it is paused. */
 function wantsRollout(app: App, latest: Attempted | undefined): boolean {
   const { change, request } = pendingOf(app.spec, latest);
-  return !app.spec.paused && (request || (change && settingsOf(app.spec).trigger === "OnChange"));
+  return request || (change && settingsOf(app.spec).trigger === "OnChange");
 }
 
 /** Why the App's unfinished rollout must stop, if it must. */
@@ -40,6 +36,7 @@ export function interruptionOf(app: App, rollout: AppRollout): Interruption | un
   }
   if (rollout.metadata?.deletionTimestamp) return { reason: "Cancelled", cause: "the rollout was deleted" };
   if (cause === "Deletion" || isCancelledUnstarted(app) || !wantsRollout(app, rollout.spec)) return undefined;
+  if (app.spec.paused && !rollout.status?.superseded) return undefined;
   const { supersede } = settingsOf(app.spec);
   if (supersede === "Wait" && phaseOf(rollout) !== "Pending") return undefined;
   return { reason: "Superseded", cause: "a newer change superseded it", afterHooks: supersede === "AfterHooks" };
@@ -50,7 +47,7 @@ export function causeOfNext(app: App, latest: LatestRollout | undefined): Rollou
   const { change, request } = pendingOf(app.spec, latest);
   const isCancelled =
     isCancelledUnstarted(app) && (change || request) && latest?.generation !== app.metadata?.generation;
-  if (wantsRollout(app, latest) || isCancelled) return change ? "Change" : "Request";
+  if ((wantsRollout(app, latest) && !app.spec.paused) || isCancelled) return change ? "Change" : "Request";
   return latest?.rollsBack && !app.spec.paused ? "Rollback" : undefined;
 }
 

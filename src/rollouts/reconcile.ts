@@ -5,6 +5,7 @@ import type { Stored } from "../kube/types.ts";
 import { controllerOf } from "../objects/owner.ts";
 import { AppRecord, confirmApp } from "./app-record.ts";
 import { drive } from "./drive.ts";
+import { keepCancelMark } from "./early-cancel.ts";
 import { addFinalizer, dropFinalizer, isTracked } from "./finalizer.ts";
 import { pruneHistory, removeRollout } from "./history.ts";
 import { sweepLateCreations } from "./late-creations.ts";
@@ -17,7 +18,8 @@ import type { Turn } from "./turn.ts";
 /** Everything is read uncached. Returns the App's rollout if one is unfinished. */
 export async function reconcile(turn: Turn): Promise<Stored<AppRollout> | undefined> {
   const found = await turn.kube.get(Apps, turn.app);
-  const record = found && new AppRecord(turn, await addFinalizer(turn.kube, Apps, found));
+  const app = found && (await keepCancelMark(turn.kube, await addFinalizer(turn.kube, Apps, found)));
+  const record = app && new AppRecord(turn, app);
   const named = await record?.read(record.status.revision);
   const current = named && record?.isCurrent(named) ? named : undefined;
   if (record) await noteOrphaning(turn, record, named);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type App, type AppSpec, changeOf, settingsOf } from "../../api/app.ts";
 import type { Plan } from "../../planning/plan.ts";
-import { isCancelledUnstarted } from "../../rollouts/next-move.ts";
+import { isCancelledUnstarted } from "../../rollouts/early-cancel.ts";
 import { owesRollout, standingOf } from "./standing.ts";
 
 export type Request = NonNullable<AppSpec["request"]>;

@@ -1,6 +1,7 @@
 import { type App, type AppSpec, type LatestRollout, settingsOf } from "../../api/app.ts";
 import { hasEnded } from "../../api/rollout.ts";
-import { isCancelledUnstarted, pendingOf } from "../../rollouts/next-move.ts";
+import { isCancelledUnstarted } from "../../rollouts/early-cancel.ts";
+import { pendingOf } from "../../rollouts/next-move.ts";
 
 /** Where a spec stands with the App's latest rollout. */
 export type Standing = "new" | "requested" | "running" | "failed" | "succeeded";

@@ -27,9 +27,10 @@ export function wantedApp({ name, namespace }: Session, { current, draft, plan }
 
   const change = changeOf(spec);
   const isNews = !current || change !== changeOf(current.spec) || request?.id !== current.spec.request?.id;
-  const { [SOURCE_FIELDS]: _earlier, ...others } = annotations ?? {};
+  const { [SOURCE_FIELDS]: _earlier, [Annotation.cancelChange]: cancelled, ...others } = annotations ?? {};
   const updated = {
     ...others,
+    ...(cancelled && !isNews && { [Annotation.cancelChange]: cancelled }),
     ...(sourceFields && { [SOURCE_FIELDS]: sourceFields }),
     ...(isNews && { [WRITTEN_AT]: writtenAt((current?.metadata.generation ?? 0) + 1, change) }),
     ...(isNews && triedAnnotation(current, spec)),

@@ -5,6 +5,7 @@ import { type AppRollout, AppRollouts, hasEnded, phaseOf } from "../../api/rollo
 import { ignoring } from "../../kube/errors.ts";
 import type { Stored } from "../../kube/types.ts";
 import { InputError } from "../../objects/input-error.ts";
+import { cancelAnnotations } from "../../rollouts/early-cancel.ts";
 import { listRollouts, requireApp } from "../apps/read.ts";
 import { type AppFlags, FIELD_MANAGER, inSession, type Session, withApp } from "../apps/session.ts";
 import { owesRollout } from "../apps/standing.ts";
@@ -93,8 +94,7 @@ async function mark({ kube }: Session, { app, rollout }: Target, { force }: Canc
     const patch = { metadata: { uid: rollout.metadata.uid, annotations }, spec: { cancel: true } };
     return Boolean(await kube.patch(AppRollouts, rollout.metadata, patch, options).catch(ignoring(404, 409)));
   }
-  const { resourceVersion, generation } = app.metadata;
-  const patch = { metadata: { resourceVersion, annotations: { [Annotation.cancelGeneration]: String(generation) } } };
+  const patch = { metadata: { resourceVersion: app.metadata.resourceVersion, annotations: cancelAnnotations(app) } };
   return Boolean(await kube.patch(Apps, app.metadata, patch, options).catch(ignoring(404, 409)));
 }
 

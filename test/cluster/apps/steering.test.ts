@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { Apps } from "../../../src/api/app.ts";
+import { isObserved } from "../../../src/cli/apps/standing.ts";
 import { Pods } from "../../../src/kube/resources.ts";
 import { test } from "../../support/fixtures.ts";
 import { actAs, podUids, webApp } from "./apps.ts";
@@ -51,7 +52,9 @@ test.concurrent("cancel returns when the hook's pod is gone, and retry and undo 
   ]);
 });
 
-test.concurrent("cancel --generation stops that change and no other, even after a pause", async ({ sandbox }) => {
+test.concurrent("cancel --generation stops that change and no other, even after a pause or an edit", async ({
+  sandbox,
+}) => {
   const [user] = await Promise.all([actAs(sandbox), sandbox.startOperator()]);
   const web = webApp(sandbox, "web");
   const push = async (version: string) =>
@@ -73,6 +76,10 @@ test.concurrent("cancel --generation stops that change and no other, even after 
   await user.succeed("pause", "web");
   await user.succeed("cancel", "web", "--generation", String(waiting));
   await user.succeed("resume", "web", "--no-wait");
+  for (const spec of [{ paused: true }, { paused: null, rollout: { supersede: "Cancel" } }]) {
+    await sandbox.kube.patch(Apps, { namespace: sandbox.namespace, name: "web" }, { spec });
+  }
+  await sandbox.until("the operator has seen the edits", async () => isObserved(await web.app()));
   expect(await web.phases()).toEqual(["Running"]);
   await web.steerHook(1, { "run-seconds": "0" });
   expect(await user.run("status", "web", "--watch")).toMatchObject({ code: 1 });

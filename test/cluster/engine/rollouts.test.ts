@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { Apps } from "../../../src/api/app.ts";
+import { Annotation } from "../../../src/api/names.ts";
 import { AppRollouts } from "../../../src/api/rollout.ts";
 import { Secrets } from "../../../src/kube/resources.ts";
 import { readTaskLogs } from "../../../src/rollouts/saved-logs.ts";
@@ -138,6 +139,38 @@ test.concurrent.for([
     ]);
   },
 );
+
+test.concurrent("a pause does not bring back a rollout that is being superseded", async ({ sandbox }) => {
+  const app = await open(sandbox);
+  await app.write(shop({ hook: {}, env: LONG }));
+  await app.taskRuns(1);
+  await app.write(shop({ read: "2" }));
+  await app.rollout(1, "lets its hook finish", ({ status }) => status.message.startsWith("a newer change waits"));
+  await app.write(shop({ read: "2", paused: true }));
+  await finishHook(sandbox);
+  await app.atRest();
+  expect(await app.rollouts()).toMatchObject([{ status: { reason: "Superseded" } }]);
+  expect(await app.object("deployment/web")).toBeUndefined();
+});
+
+test.concurrent("a change stays cancelled through a resume, and is deployed if it comes back later", async ({
+  sandbox,
+}) => {
+  const app = await open(sandbox);
+  const spec = (key, paused) => ({ resources: [configMap("a", { key })], paused });
+  await app.write(shop({ hook: {}, env: LONG }));
+  await app.taskRuns(1);
+  const generation = await app.write(spec("1", true));
+  await sandbox.kubectl(["annotate", "app/shop", `podwright.dev/cancel-generation=${generation}`]);
+  await sandbox.until("it is marked", async () => (await app.read()).metadata.annotations[Annotation.cancelChange]);
+  await app.write(spec("1", false));
+  await finishHook(sandbox);
+  await app.atRest();
+  expect(await outcomes(app)).toEqual(["Change Succeeded", "Change Cancelled"]);
+
+  await app.deploy(spec("2", false));
+  expect((await app.deploy(spec("1", false))).status.phase).toBe("Succeeded");
+});
 
 test.concurrent("a Post hook stays owed when a rollout is cancelled after replacing the pods", async ({ sandbox }) => {
   const app = await open(sandbox);
