@@ -11,7 +11,7 @@ import { displayName } from "../objects/manifest.ts";
 import { controllerOf } from "../objects/owner.ts";
 import { type Workload, workloadTypes } from "../objects/workload.ts";
 import { EVERY_KEY } from "./digests.ts";
-import { checksumNotes, ownFootprint, type Read, readsOf, readWhatIsAllowed, trackingIn } from "./explain-workload.ts";
+import { checksumNotes, ownFootprint, type Read, readsOf, readWhatIsAllowed, trackingIn } from "./explain-reads.ts";
 import { type Policy, policyOf, withHonored } from "./policy.ts";
 import { changeSummary, deferralOf } from "./summary.ts";
 

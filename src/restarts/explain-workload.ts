@@ -1,27 +1,29 @@
 import { type Baseline, type Footprint, RestartAnnotation } from "../api/footprint.ts";
-import { type Config, type ConfigObject, configOf, type Content, covers } from "../footprint/config.ts";
-import { type Reading, readingsOf } from "../footprint/readings.ts";
-import { type Template, templateChanges } from "../footprint/template.ts";
-import { containersOf, usesOf } from "../footprint/uses.ts";
+import { templateChanges } from "../footprint/template.ts";
 import type { Kube } from "../kube/client.ts";
 import type { Clock } from "../kube/clock.ts";
-import { ignoring, isForbidden } from "../kube/errors.ts";
+import { isForbidden } from "../kube/errors.ts";
 import type { Stored } from "../kube/types.ts";
 import type { Workload } from "../objects/workload.ts";
 import { missingReasons } from "./decide.ts";
 import { EVERY_KEY } from "./digests.ts";
+import {
+  checksumNotes,
+  configFor,
+  ownFootprint,
+  type Read,
+  readsOf,
+  readWhatIsAllowed,
+  type Tracking,
+  trackingIn,
+} from "./explain-reads.ts";
 import { readKey } from "./key.ts";
-import { observe, readConfig, readFootprint, referencedConfig } from "./observe.ts";
-import { type Policy, policyOf, withHonored, withSkipped } from "./policy.ts";
+import { observe, referencedConfig } from "./observe.ts";
+import { type Policy, policyOf, withHonored } from "./policy.ts";
 import { stalenessOf } from "./record.ts";
 import { podsOf, readRevisions, type Revisions } from "./revisions.ts";
 import { distinct } from "./staleness.ts";
 import { survey } from "./survey.ts";
-
-export interface Read extends Omit<Reading, "reread"> {
-  /** What a change of the key means for this reading. */
-  onChange: "stale" | "reread" | "ignored";
-}
 
 export type StalePods =
   | { known: false; why: string }
@@ -41,7 +43,7 @@ export interface WorkloadExplanation {
   kind: string;
   namespace: string | undefined;
   name: string;
-  tracking: "Restart" | "Report" | "None";
+  tracking: Tracking;
   /** What the operator last said. */
   state: { reason: string; message: string } | undefined;
   pods: number;
@@ -50,9 +52,6 @@ export interface WorkloadExplanation {
   lastRestart: { at: string | undefined; by: string | undefined; reasons: string[] } | undefined;
   notes: string[];
 }
-
-/** What can be read of some objects. One that may not be read is absent. */
-export type ReadableConfig = ReadonlyMap<string, ConfigObject | null>;
 
 /** Needs no operator, and says what it can with the rights that it has. */
 export async function explainWorkload(kube: Kube, clock: Clock, live: Stored<Workload>): Promise<WorkloadExplanation> {
@@ -81,48 +80,6 @@ export async function explainWorkload(kube: Kube, clock: Clock, live: Stored<Wor
       ...unreadable.map((id) => `you may not read ${id}, so ${EVERY_KEY} stands for all its keys`),
     ],
   };
-}
-
-export async function ownFootprint(kube: Kube, live: Stored<Workload>): Promise<Stored<Footprint> | undefined> {
-  const footprint = await readFootprint(kube, live).catch(ignoring(403));
-  return footprint?.spec.workload.uid === live.metadata.uid ? footprint : undefined;
-}
-
-export function trackingIn(footprint: Footprint | undefined): WorkloadExplanation["tracking"] {
-  return footprint ? (footprint.status?.mode ?? "Restart") : "None";
-}
-
-export async function readWhatIsAllowed(
-  kube: Kube,
-  namespace: string | undefined,
-  ids: Iterable<string>,
-): Promise<ReadableConfig> {
-  const reads = [...ids].map((id) => readConfig(kube, namespace, [id]).catch(ignoring(403)));
-  return new Map((await Promise.all(reads)).flatMap((read) => [...(read ?? [])]));
-}
-
-export function readsOf(template: Template, objects: ReadableConfig, declared: Policy): Read[] {
-  const { ignore } = withSkipped(declared, objects);
-  return readingsOf(template.spec, configFor(template, objects, declared), declared).map(({ reread, ...reading }) => {
-    if (covers(ignore, reading)) return { ...reading, onChange: "ignored" };
-    return { ...reading, onChange: reread ? "reread" : "stale" };
-  });
-}
-
-export function checksumNotes({ annotations }: Template): string[] {
-  return Object.keys(annotations)
-    .filter((name) => name.startsWith("checksum/"))
-    .map((name) => `the pod annotation ${name} makes Helm restart these pods whenever it changes, whatever they read`);
-}
-
-/** An object that may not be read is taken to have the keys that the template names, and one for all the others. */
-function configFor({ spec }: Template, objects: ReadableConfig, { extra }: Policy): Config {
-  const config = new Map<string, Content>(configOf(objects));
-  const uses = [...containersOf(spec).flatMap((container) => usesOf(spec, container)), ...extra];
-  for (const { object, key = EVERY_KEY } of uses.filter((use) => !objects.has(use.object))) {
-    config.set(object, new Map(config.get(object)).set(key, { value: "", binary: false }));
-  }
-  return config;
 }
 
 async function stalePodsOf(

@@ -7,8 +7,8 @@ import { messageOf } from "../kube/errors.ts";
 import { Informer } from "../kube/informer.ts";
 import { WorkQueue } from "../kube/queue.ts";
 import { Pods, RoleBindings } from "../kube/resources.ts";
+import { isNamespaceTerminating } from "./deletion.ts";
 import { addFinalizer, dropFinalizer, isTracked } from "./finalizer.ts";
-import { isNamespaceTerminating } from "./teardown.ts";
 
 const OPERATOR_BINDING = "podwright:operator";
 

@@ -4,6 +4,7 @@ import { ignoring } from "../kube/errors.ts";
 import type { Stored } from "../kube/types.ts";
 import { controllerOf } from "../objects/owner.ts";
 import { AppRecord, confirmApp } from "./app-record.ts";
+import { noteOrphaning, owesCleanup } from "./deletion.ts";
 import { drive } from "./drive.ts";
 import { keepCancelMark } from "./early-cancel.ts";
 import { addFinalizer, dropFinalizer, isTracked } from "./finalizer.ts";
@@ -12,7 +13,7 @@ import { sweepLateCreations } from "./late-creations.ts";
 import { causeOfNext, interruptionOf } from "./next-move.ts";
 import { sweep } from "./sweep.ts";
 import { listTaskPods } from "./task-pods.ts";
-import { noteOrphaning, owesCleanup, tearDown } from "./teardown.ts";
+import { tearDown } from "./teardown.ts";
 import type { Turn } from "./turn.ts";
 
 /** Everything is read uncached. Returns the App's rollout if one is unfinished. */

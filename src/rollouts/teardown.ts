@@ -1,89 +1,26 @@
 import type { StatefulSet } from "kubernetes-types/apps/v1";
-import { type App, Apps, deployerUser } from "../api/app.ts";
+import { Apps, deployerUser } from "../api/app.ts";
 import { Annotation, Label } from "../api/names.ts";
 import type { Kube } from "../kube/client.ts";
 import { isForbidden } from "../kube/errors.ts";
-import { recordEvent } from "../kube/events.ts";
-import { Namespaces, PersistentVolumeClaims } from "../kube/resources.ts";
+import { PersistentVolumeClaims } from "../kube/resources.ts";
 import { selectorText } from "../kube/selector.ts";
-import type { Stored } from "../kube/types.ts";
 import { addressOf, readObjects } from "../objects/address.ts";
 import { FIELD_MANAGER, patchOver } from "../objects/apply.ts";
 import { InputError } from "../objects/input-error.ts";
 import { inTiers, isKind } from "../objects/kinds.ts";
-import { controllerOf } from "../objects/owner.ts";
-import type { Package } from "../packages/model.ts";
 import { deletePackage, listPackages } from "../packages/storage.ts";
-import { runsOnDeletion } from "../planning/hooks.ts";
-import { packageOf } from "../planning/inputs.ts";
 import { Inventory } from "../planning/inventory.ts";
-import { CLEANUP } from "../planning/owed-plans.ts";
 import type { AppRecord } from "./app-record.ts";
+import { isNamespaceTerminating, manner } from "./deletion.ts";
 import { dropFinalizer } from "./finalizer.ts";
 import { listRollouts, removeRollout } from "./history.ts";
 import { deleteFound, describeLingering, findOwned, type Found } from "./removals.ts";
-import { changedMeanwhile } from "./run.ts";
 import type { Turn } from "./turn.ts";
 import { objectNamed } from "./wakers.ts";
 import { untilHeldUp } from "./writes.ts";
 
 const RETRY_MS = 5000;
-
-const manner = ({ metadata }: App): string | undefined => metadata?.annotations?.[Annotation.deletion];
-
-/**
- * `kubectl delete --cascade=orphan` must not remove the objects. The garbage collector soon takes its finalizer off the
- * App, and by then its owner off the latest rollout, so either is the sign, and it is stored in our own words.
- */
-export async function noteOrphaning(
-  { kube }: Turn,
-  { app, status }: AppRecord,
-  latest: Stored | undefined,
-): Promise<void> {
-  if (!app.metadata.deletionTimestamp || manner(app)) return;
-  const isDisowned = latest && latest.metadata.uid === status.latest?.uid && !controllerOf(latest);
-  if (!isDisowned && !app.metadata.finalizers?.includes("orphan")) return;
-  const annotations = { [Annotation.deletion]: "orphan" };
-  await kube.patch(Apps, app.metadata, { metadata: { uid: app.metadata.uid, annotations } });
-  throw changedMeanwhile();
-}
-
-/** Whether a deleted App has a cleanup plan or delete hooks that can still run. */
-export async function owesCleanup(turn: Turn, record: AppRecord): Promise<boolean> {
-  const { app, status } = record;
-  if (!status.latest || status.latest.cause === "Deletion" || status.cleanupSkipped || manner(app) === "orphan") {
-    return false;
-  }
-  const spec = (await record.read(status.succeededRevision))?.spec.app ?? app.spec;
-  let pkg: Package | undefined;
-  try {
-    pkg = await packageOf(turn.kube, turn.app.namespace, spec);
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-  }
-  if (
-    pkg &&
-    !pkg.plans.some(({ name }) => name === CLEANUP) &&
-    !pkg.objects.some(({ object }) => runsOnDeletion(object))
-  ) {
-    return false;
-  }
-
-  const obstacle = pkg ? await obstacleToCleanup(turn, app) : "its package is gone";
-  if (obstacle) {
-    const message = `any cleanup plan is skipped, because ${obstacle}`;
-    status.cleanupSkipped = true;
-    turn.log.warn(message);
-    await recordEvent(turn, app, { type: "Warning", reason: "CleanupSkipped", message });
-  }
-  return !obstacle;
-}
-
-/** The garbage collector would delete the rollout as soon as it was made, and a terminating namespace refuses it. */
-async function obstacleToCleanup(turn: Turn, app: App): Promise<string | undefined> {
-  if (app.metadata?.finalizers?.includes("foregroundDeletion")) return "it is deleted in the foreground";
-  return (await isNamespaceTerminating(turn.kube, turn.app.namespace)) ? "its namespace is being deleted" : undefined;
-}
 
 /** Removes what the App made, then its records, then lets it go. Its task pods must be dead. */
 export async function tearDown(turn: Turn, record: AppRecord): Promise<void> {
@@ -189,9 +126,4 @@ async function disown(turn: Turn, record: AppRecord, inventory: Inventory): Prom
     patchOver(deployer, address, live, { metadata }, FIELD_MANAGER).then(() => undefined),
   );
   return undefined;
-}
-
-export async function isNamespaceTerminating(kube: Kube, name: string): Promise<boolean> {
-  const namespace = await kube.get(Namespaces, { name }, { metadataOnly: true });
-  return !namespace || namespace.metadata.deletionTimestamp !== undefined;
 }

@@ -1,6 +1,7 @@
 import { displayName } from "../../objects/manifest.ts";
 import type { ConfigExplanation, Reader } from "../../restarts/explain-config.ts";
-import type { Read, StalePods, WorkloadExplanation } from "../../restarts/explain-workload.ts";
+import type { Read } from "../../restarts/explain-reads.ts";
+import type { StalePods, WorkloadExplanation } from "../../restarts/explain-workload.ts";
 import { podCount } from "../../restarts/summary.ts";
 import { duration, table } from "../output.ts";
 
