@@ -1,10 +1,12 @@
 import { Composer, type CST, type Document, isNode, Lexer, LineCounter, Parser, type YAMLError } from "yaml";
 import { InputError } from "./input-error.ts";
+import { lineAt } from "./text.ts";
+import { YamlBudget } from "./yaml-budget.ts";
 import { type ValueOptions, ValueReader, YamlFault } from "./yaml-values.ts";
 import type { Path, YamlDocument } from "./yaml.ts";
 
-/** A document's whole tree is in memory at once. No object that the API server would take comes near this. */
-const MOST_TOKENS = 1_500_000;
+/** Several times what the API server takes in a request. */
+const LONGEST_VALUE = 8 * 1024 * 1024;
 const DEEPEST = 1000;
 
 const TAB = "a tab is used for indentation. Use spaces.";
@@ -33,19 +35,19 @@ const PROBLEMS: Partial<Record<YAMLError["code"], string>> = {
 /** The text breaks YAML's syntax, as opposed to one of our rules or limits. */
 export class MalformedYaml extends InputError {}
 
-/** Reads any YAML. `nameLine` counts from 1, and `aliased` is what the aliases of one file have expanded to so far. */
+/** Reads any YAML. `nameLine` counts from 1. */
 export function* readFullYaml(
   text: string,
   nameLine: (line: number) => string,
   options: ValueOptions = {},
-  aliased = { bytes: 0 },
+  budget = new YamlBudget(),
 ): Generator<YamlDocument> {
   const lines = new LineCounter();
   const placeAt = (offset: number): string => nameLine(lines.linePos(offset).line);
-  const reader = new ValueReader(text, options, placeAt, aliased);
+  const reader = new ValueReader(text, options, placeAt, budget);
   const composer = new Composer({ schema: "failsafe", resolveKnownTags: false, uniqueKeys: false, strict: false });
   try {
-    for (const document of composer.compose(tokensOf(text, lines))) {
+    for (const document of composer.compose(tokensOf(text, lines, budget))) {
       const [error] = document.errors;
       if (error) throw new MalformedYaml(`${placeAt(error.pos[0])}: ${problemOf(error, text)}`);
       const value = reader.read(document.contents);
@@ -56,15 +58,18 @@ export function* readFullYaml(
   }
 }
 
-function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
+function* tokensOf(text: string, lines: LineCounter, budget: YamlBudget): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
-  let count = 0;
+  budget.startDocument();
   for (const lexeme of new Lexer().lex(text)) {
-    if (++count > MOST_TOKENS) throw new YamlFault("this document is too large. Split it with ---.", parser.offset);
+    if (lexeme.length > LONGEST_VALUE) throw new YamlFault("this value is longer than 8 MiB.", parser.offset);
+    // Each line of a value costs the parser as much as a token.
+    const problem = budget.spend(lexeme === "\n" ? 1 : lineAt(lexeme, lexeme.length));
+    if (problem) throw new YamlFault(problem, parser.offset);
     if (parser.stack.length > DEEPEST) throw new YamlFault("values are nested too deeply.", parser.offset);
     for (const token of parser.next(lexeme)) {
-      if (token.type === "document") count = 0;
+      if (token.type === "document") budget.startDocument();
       yield token;
     }
   }

@@ -1,5 +1,6 @@
 import { type Alias, isAlias, isMap, isScalar, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
 import { isRecord } from "./json.ts";
+import type { YamlBudget } from "./yaml-budget.ts";
 import { losesDigits, resolvePlain } from "./yaml-scalars.ts";
 
 export interface ValueOptions {
@@ -22,7 +23,6 @@ export class YamlFault extends Error {
 }
 
 const DEEPEST = 200;
-const MOST_ALIASED_BYTES = 32 * 1024 * 1024;
 const BYTES_PER_NODE = 32;
 const STRING_TAGS = new Set(["!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp"]);
 /** A schema's bounds are floating point for the API server too. */
@@ -36,11 +36,11 @@ export class ValueReader {
   /** Where the text ends, if it ends without a newline. A block scalar that ends there gains none. */
   readonly #unfinishedEnd: number | undefined;
   #bytes = 0;
-  readonly #aliased: { bytes: number };
+  readonly #budget: YamlBudget;
   #deepest = 0;
 
-  constructor(text: string, options: ValueOptions, placeOf: (offset: number) => string, aliased: { bytes: number }) {
-    this.#aliased = aliased;
+  constructor(text: string, options: ValueOptions, placeOf: (offset: number) => string, budget: YamlBudget) {
+    this.#budget = budget;
     this.#unfinishedEnd = /(^|\n) *$/.test(text.slice(-200)) ? undefined : text.length;
     this.#options = options;
     this.#placeOf = placeOf;
@@ -78,10 +78,8 @@ export class ValueReader {
     }
     this.#reach(depth + anchored.height, alias);
     this.#bytes += anchored.bytes;
-    this.#aliased.bytes += anchored.bytes;
-    if (this.#aliased.bytes > MOST_ALIASED_BYTES) {
-      throw new YamlFault("aliases expand to more than 32 MiB. Look for aliases of aliases.", alias.range[0]);
-    }
+    const problem = this.#budget.spendOnAlias(anchored.bytes);
+    if (problem) throw new YamlFault(problem, alias.range[0]);
     return structuredClone(anchored.value);
   }
 

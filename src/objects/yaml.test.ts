@@ -109,6 +109,14 @@ describe("bad YAML is refused by file and line, and no value is quoted", () => {
     ["aliases of aliases", ["a0: &a0 hunter2", ...laughs].join("\n"), /aliases expand to more than 32 MiB/],
     ["aliases spread over documents", copies.repeat(4), /^f.yaml:11: aliases expand/],
     ["nesting built from aliases", ["a0: &a0 1", ...stairs].join("\n"), /nested more than 200 deep/],
+    ["a value of endless lines", `a: |\n${"\n".repeat(2_000_000)} hunter2\n`, /^f.yaml:2: this document is too large/],
+    ["an endless value", `a: &a "${"hunter2".repeat(1_200_000)}"`, /^f.yaml:1: this value is longer than 8 MiB/],
+    ["endless lines", `${"\n".repeat(900_000)}---\n`.repeat(4), /^f.yaml:2700004: this file has far more/],
+    [
+      "values that are too many only together with the documents before them",
+      `${"\n".repeat(999_000)}---\n`.repeat(3) + `a: [${"1,".repeat(10_000)}]`,
+      /^f.yaml:2997004: this file has far more/,
+    ],
     ["endless nesting", "[".repeat(1_000_000), /nested too deeply/],
   ])("%s", (_, text, message) => {
     expect(() => read(text)).toThrow(message);

@@ -1,6 +1,7 @@
 import { valueAt } from "./fields.ts";
 import { InputError } from "./input-error.ts";
 import { lineAt } from "./text.ts";
+import { YamlBudget } from "./yaml-budget.ts";
 import { MalformedYaml, readFullYaml } from "./yaml-full.ts";
 import { repairYaml } from "./yaml-repair.ts";
 import { readSimpleYaml, type SimpleDocument } from "./yaml-simple.ts";
@@ -20,15 +21,19 @@ export interface YamlOptions extends ValueOptions {
 }
 
 const LONGEST_REREAD = 1_000_000;
+/** What a line costs the simple reader, in the full parser's tokens. */
+const TOKENS_PER_LINE = 3;
 
 /** Reads YAML or JSON as Kubernetes does, one document at a time, and skips empty documents. */
 export function* readYaml(text: string, file: string, options: YamlOptions = {}): Generator<YamlDocument> {
   const { nameLine = (line: number): string => `${file}:${line}` } = options;
-  const aliased = { bytes: 0 };
-  for (const { section, linesBefore } of sectionsOf(text)) {
+  const budget = new YamlBudget();
+  for (const { section, linesBefore, lines } of sectionsOf(text)) {
     const nameOwnLine = (line: number): string => nameLine(linesBefore + line);
     const simple = options.asTypedToDepth === undefined ? readSimpleYaml(section) : undefined;
-    if (!simple) yield* readLeniently(section, nameOwnLine, options, aliased);
+    const problem = simple && budget.spendOnFile(lines * TOKENS_PER_LINE);
+    if (problem) throw new InputError(`${nameOwnLine(1)}: ${problem}`);
+    if (!simple) yield* readLeniently(section, nameOwnLine, options, budget);
     else if (simple.value !== null) yield withPlaces(simple, section, nameOwnLine);
   }
 }
@@ -56,15 +61,17 @@ function readLeniently(...[text, ...rest]: Parameters<typeof readFullYaml>): Yam
 }
 
 /** The text between `---` lines. A directive such as `%YAML` belongs to the next document, so it prevents the split. */
-function* sectionsOf(text: string): Generator<{ section: string; linesBefore: number }> {
+function* sectionsOf(text: string): Generator<{ section: string; linesBefore: number; lines: number }> {
   let [start, linesBefore] = [0, 0];
   for (const separator of /^%/m.test(text) ? [] : text.matchAll(/(?<![^\n])---[ \t]*(?: #[^\n]*)?\n/g)) {
     const section = text.slice(start, separator.index);
-    if (section !== "") yield { section, linesBefore };
-    linesBefore += lineAt(section, section.length);
+    const lines = lineAt(section, section.length);
+    if (section !== "") yield { section, linesBefore, lines };
+    linesBefore += lines;
     start = separator.index + separator[0].length;
   }
-  yield { section: text.slice(start), linesBefore };
+  const section = text.slice(start);
+  yield { section, linesBefore, lines: lineAt(section, section.length) };
 }
 
 /** The place of a field is wanted only for a message, so only then is the full parser asked. */
