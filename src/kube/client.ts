@@ -1,6 +1,6 @@
 import type { ListMeta } from "kubernetes-types/meta/v1";
 import { hasStatus, ignoring } from "./errors.ts";
-import type { ApiRequest, ApiResponse, Endpoint, Transport } from "./transport.ts";
+import type { ApiRequest, ApiResponse, Endpoint, Query, Transport } from "./transport.ts";
 import type { KubeObject, ObjectName, ResourceType, Stored } from "./types.ts";
 
 export interface ListOptions {
@@ -17,6 +17,7 @@ export interface WriteOptions {
   dryRun?: boolean;
   fieldManager?: string;
   subresource?: string;
+  onWarning?: ApiRequest["onWarning"];
 }
 
 export interface DeleteOptions {
@@ -100,7 +101,7 @@ export class Kube {
     options: WriteOptions = {},
   ): Promise<Stored<T>> {
     const path = pathOf(type, { namespace: object.metadata?.namespace });
-    return this.json({ method: "POST", path, query: writeQuery(options), body: typed(type, object) });
+    return this.json({ method: "POST", path, ...writing(options), body: typed(type, object) });
   }
 
   /** Conditional on the object's resourceVersion. */
@@ -110,7 +111,7 @@ export class Kube {
     options: WriteOptions = {},
   ): Promise<Stored<T>> {
     const path = pathOf(type, object.metadata, options.subresource);
-    return this.json({ method: "PUT", path, query: writeQuery(options), body: typed(type, object) });
+    return this.json({ method: "PUT", path, ...writing(options), body: typed(type, object) });
   }
 
   /** A merge patch unless told otherwise. A `metadata.uid` or `metadata.resourceVersion` in it is a precondition. */
@@ -123,7 +124,7 @@ export class Kube {
     return this.json({
       method: "PATCH",
       path: pathOf(type, name, options.subresource),
-      query: writeQuery(options),
+      ...writing(options),
       contentType: `application/${options.format ?? "merge"}-patch+json`,
       body: patch,
     });
@@ -138,7 +139,7 @@ export class Kube {
     return this.json({
       method: "PATCH",
       path: pathOf(type, object.metadata ?? {}, options.subresource),
-      query: { ...writeQuery(options), force: true },
+      ...writing(options, { force: true }),
       contentType: "application/apply-patch+yaml",
       body: typed(type, object),
     });
@@ -156,7 +157,13 @@ export class Kube {
     options: ListOptions,
     keep: (object: Stored<T>) => Kept,
   ): Promise<Snapshot<Kept>> {
-    const { namespace, labelSelector, fieldSelector, metadataOnly, pageSize = 500 } = options;
+    const {
+      namespace,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+      pageSize = pageSizeFor(type, metadataOnly),
+    } = options;
     const items: Kept[] = [];
     for (let token: string | undefined; ;) {
       const page: { items: Stored<T>[] | null; metadata: ListMeta } = await this.json({
@@ -198,6 +205,14 @@ function segment(name: string): string {
   return encodeURIComponent(name);
 }
 
-function writeQuery({ dryRun, fieldManager = "podwright" }: WriteOptions): ApiRequest["query"] {
-  return { fieldManager, dryRun: dryRun ? "All" : undefined };
+function writing(
+  { dryRun, fieldManager = "podwright", onWarning }: WriteOptions,
+  more?: Query,
+): Pick<ApiRequest, "query" | "onWarning"> {
+  return { query: { fieldManager, dryRun: dryRun ? "All" : undefined, ...more }, onWarning };
+}
+
+/** The server counts a page in objects, not bytes. 500 full Secrets are more text than one string can hold. */
+function pageSizeFor({ kind }: ResourceType, metadataOnly: boolean | undefined): number {
+  return !metadataOnly && (kind === "Secret" || kind === "ConfigMap") ? 100 : 500;
 }

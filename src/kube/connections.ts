@@ -16,7 +16,8 @@ export interface Connections {
 export interface Exchange {
   method: string;
   headers: http.OutgoingHttpHeaders;
-  body?: string;
+  /** Not text, together with which Node would encode the headers as UTF-8 a second time. */
+  body?: Buffer;
   signal?: AbortSignal;
   /** How long the reply's body may stay silent; 0 for ever. */
   silenceMs?: number;
@@ -34,7 +35,9 @@ export async function openConnections(config: ClusterConfig, { cert, key }: Cred
     ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxyUrl, pool)
     : new (clientFor(new URL(server)).Agent)(pool);
   try {
-    return { agent, secureContext: createSecureContext({ ca, cert, key }), servername, rejectUnauthorized: !insecure };
+    // Go trusts every certificate that it is given, and OpenSSL only a root. A cluster's authority is often no root.
+    const secureContext = createSecureContext({ ca, cert, key, allowPartialTrustChain: true });
+    return { agent, secureContext, servername, rejectUnauthorized: !insecure };
   } catch (error) {
     throw new KubeconfigError(`the kubeconfig's client certificate or key cannot be used: ${messageOf(error)}`);
   }
@@ -47,7 +50,7 @@ export function exchange(
   { method, headers, body, signal, silenceMs = REPLY_TIMEOUT_MS }: Exchange,
 ): Promise<http.IncomingMessage> {
   return new Promise((resolve, reject) => {
-    const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };
+    const length = body === undefined ? {} : { "content-length": body.length };
     const options = { ...connections, method, headers: { ...headers, ...length }, signal, timeout: CONNECT_TIMEOUT_MS };
     const request = clientFor(url).request(url, options);
     let reply: http.IncomingMessage | undefined;

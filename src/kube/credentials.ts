@@ -55,12 +55,13 @@ export class Credentials {
     if (tokenFile) {
       return { token: await this.#readToken(tokenFile), cert, key, expiresAt: this.#clock.now() + TOKEN_FILE_LIFE_MS };
     }
-    if (!exec || token) return { token, cert, key, expiresAt: Infinity };
+    // As for kubectl, a credential that the kubeconfig holds itself comes before its plugin.
+    if (!exec || token || cert) return { token, cert, key, expiresAt: Infinity };
     const status = await runPlugin(exec, this.#config);
     return {
       token: status.token,
-      cert: status.clientCertificateData ?? cert,
-      key: status.clientKeyData ?? key,
+      cert: status.clientCertificateData,
+      key: status.clientKeyData,
       expiresAt: status.expirationTimestamp ? Date.parse(status.expirationTimestamp) : Infinity,
     };
   }
@@ -96,6 +97,12 @@ async function runPlugin(plugin: ExecPlugin, config: ClusterConfig): Promise<Exe
   if (child.exitCode !== 0) throw failure(`exited with ${child.exitCode ?? child.signalCode}.`);
   const status = parseStatus(output);
   if (!status?.token && !status?.clientCertificateData) throw failure("printed no ExecCredential.");
+  if (!status.clientCertificateData !== !status.clientKeyData) {
+    throw failure("printed a certificate or a key without the other.");
+  }
+  if (status.expirationTimestamp && Number.isNaN(Date.parse(status.expirationTimestamp))) {
+    throw failure("printed an expirationTimestamp that is no time.");
+  }
   return status;
 }
 

@@ -12,6 +12,11 @@ function requirementText({ key, operator, values = [] }: LabelSelectorRequiremen
   return `${key} ${operator.toLowerCase()} (${values.join(",")})`;
 }
 
+/** The `fieldSelector` for one object. The name of a role or a binding may hold what the syntax reserves. */
+export function nameSelector(name: string): string {
+  return `metadata.name=${name.replaceAll(/[\\,=]/g, "\\$&")}`;
+}
+
 export function selects(
   { matchLabels = {}, matchExpressions = [] }: LabelSelector,
   labels: Record<string, string> = {},

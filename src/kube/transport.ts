@@ -6,6 +6,7 @@ import { backoffMs, type Clock } from "./clock.ts";
 import { type Connections, exchange, openConnections } from "./connections.ts";
 import { type Credential, Credentials } from "./credentials.ts";
 import { ApiError, ConnectionError, messageOf } from "./errors.ts";
+import { type Headers, impersonationHeaders, warningsIn } from "./headers.ts";
 import type { ClusterConfig } from "./kubeconfig.ts";
 
 export type Query = Record<string, string | number | boolean | string[] | undefined>;
@@ -22,6 +23,8 @@ export interface ApiRequest {
   signal?: AbortSignal;
   /** How long the reply's body may stay silent; 0 for ever. */
   silenceMs?: number;
+  /** Told each warning that comes with a successful reply. */
+  onWarning?: (text: string) => void;
 }
 
 export interface ApiResponse {
@@ -33,7 +36,7 @@ export interface ApiResponse {
 /** Everything needed to make a request by other means, such as a WebSocket. */
 export interface Endpoint {
   url: URL;
-  headers: Record<string, string | string[]>;
+  headers: Headers;
   connections: Connections;
   credential: Credential;
 }
@@ -79,19 +82,23 @@ export class Transport {
         response = await abortable(send(endpoint, request), signal);
       } catch (error) {
         if (!signal?.aborted) this.onReply?.(method, undefined);
-        if (method === "GET" && attempt < MOST_READ_RETRIES && wasReset(error)) continue;
+        if (isHarmless(request) && attempt < MOST_READ_RETRIES && wasReset(error)) continue;
         return this.#lost(error, request);
       }
       this.onReply?.(method, response.statusCode);
-      if (response.statusCode < 300) return response;
+      if (response.statusCode < 300) {
+        for (const text of warningsIn(response.headers.warning)) request.onWarning?.(text);
+        return response;
+      }
 
       const refusal = await refusalOf(response);
-      if (refusal.status === 401) {
+      // A webhook may deny with any status, which then says nothing of our credentials.
+      if (refusal.status === 401 && !refusal.message.startsWith("admission webhook ")) {
         if (!this.#credentials.reject(endpoint.credential) || !mayRenewCredential) throw this.#notSignedIn(refusal);
         mayRenewCredential = false;
         continue;
       }
-      const waitMs = patienceFor(response, method, attempt);
+      const waitMs = patienceFor(response, request, attempt);
       if (waitMs === undefined) throw refusal;
       await this.#clock.sleep(waitMs, signal);
     }
@@ -103,9 +110,9 @@ export class Transport {
     for (const [name, values] of Object.entries(query)) {
       for (const value of [values ?? []].flat()) url.searchParams.append(name, String(value));
     }
-    const headers: Endpoint["headers"] = {
+    const headers: Headers = {
       "user-agent": "podwright",
-      ...impersonation(as ? { as } : this.config.user),
+      ...impersonationHeaders(as ? { as } : this.config.user),
     };
     if (credential.token) headers.authorization = `Bearer ${credential.token}`;
     return { url, headers, credential, connections: await this.#connectionsFor(credential) };
@@ -137,26 +144,21 @@ export class Transport {
   }
 }
 
-function impersonation({ as, asUid, asGroups, asExtra = {} }: ClusterConfig["user"]): Endpoint["headers"] {
-  if (!as) return {};
-  const extra = Object.entries(asExtra).map(([key, values]) => [
-    `impersonate-extra-${encodeURIComponent(key)}`,
-    values,
-  ]);
-  return {
-    "impersonate-user": as,
-    ...(asUid && { "impersonate-uid": asUid }),
-    ...(asGroups && { "impersonate-group": asGroups }),
-    ...(Object.fromEntries(extra) as Endpoint["headers"]),
-  };
+/** It stores nothing, so it does not matter whether an earlier attempt was carried out. */
+function isHarmless({ method = "GET", query }: ApiRequest): boolean {
+  return method === "GET" || query?.dryRun !== undefined;
 }
 
-/** How long to wait before trying again, if at all. Only 429 promises that a write was not carried out. */
-function patienceFor({ statusCode, headers }: ApiResponse, method: string, attempt: number): number | undefined {
+/**
+ * How long to wait before trying again, if at all. A write was not carried out only if it was throttled, or turned away
+ * by a server that is starting or stopping, whose 503 alone comes with a Retry-After.
+ */
+function patienceFor({ statusCode, headers }: ApiResponse, request: ApiRequest, attempt: number): number | undefined {
   const askedMs = Number(headers["retry-after"]) * 1000;
   if (attempt >= MOST_THROTTLES || askedMs > LONGEST_RETRY_AFTER_MS) return undefined;
   if (statusCode === 429) return askedMs >= 0 ? askedMs : backoffMs(attempt, 200, 5000);
-  return method === "GET" && [500, 503].includes(statusCode) && askedMs >= 0 ? askedMs : undefined;
+  const mayRepeat = statusCode === 503 || (statusCode >= 500 && isHarmless(request));
+  return mayRepeat && askedMs >= 0 ? askedMs : undefined;
 }
 
 /** The server reads an apply as YAML, which refuses or folds these characters unless they are escaped. */
@@ -168,7 +170,7 @@ function encode(body: unknown): string {
 
 async function send({ url, headers, connections }: Endpoint, request: ApiRequest): Promise<ApiResponse> {
   const { method = "GET", accept = "application/json", contentType = "application/json", signal, silenceMs } = request;
-  const body = request.body === undefined ? undefined : encode(request.body);
+  const body = request.body === undefined ? undefined : Buffer.from(encode(request.body));
   const allHeaders = { ...headers, accept, ...(body && { "content-type": contentType }) };
   const reply = await exchange(url, connections, { method, headers: allHeaders, body, signal, silenceMs });
   const readers = { text: () => textOf(reply), json: async () => JSON.parse(await textOf(reply)) as unknown };

@@ -22,8 +22,8 @@ type WireEvent<T extends KubeObject> =
   | { type: "ERROR"; object: Status };
 
 /**
- * Lists, then follows, until the signal aborts. After a reset it resumes where it was; when the server has forgotten
- * that point it lists again, and that `listed` event replaces everything seen before.
+ * Lists, then follows, until the signal aborts. After a reset it resumes where it was; when the server cannot go on
+ * from there it lists again, and that `listed` event replaces everything seen before.
  */
 export async function* watch<T extends KubeObject, Kept>(
   kube: Kube,
@@ -43,6 +43,8 @@ export async function* watch<T extends KubeObject, Kept>(
         yield { type: "listed", items: snapshot.items };
       }
       for await (const event of follow(client, type, options, resumeAt)) {
+        // Unless it is throttling, resuming would meet the same event again.
+        if (event.type === "ERROR" && event.object.code !== 429) resumeAt = undefined;
         if (event.type === "ERROR") throw new ApiError(event.object.code ?? 500, event.object);
         resumeAt = event.object.metadata.resourceVersion;
         failures = 0;

@@ -1,9 +1,11 @@
 import type { ManagedFieldsEntry } from "kubernetes-types/meta/v1";
-import type { Kube } from "../kube/client.ts";
+import type { Kube, WriteOptions } from "../kube/client.ts";
 import type { KubeObject, Stored } from "../kube/types.ts";
 import type { Address, LiveObject } from "./address.ts";
+import { fieldsAt } from "./fields.ts";
 import { digestOf, isRecord } from "./json.ts";
 import type { Manifest } from "./manifest.ts";
+import { blockedStrategy, owningRollingUpdate, withStrategy } from "./strategy.ts";
 
 export const FIELD_MANAGER = "podwright";
 
@@ -29,18 +31,41 @@ export function preconditionsOf({ metadata: { uid, resourceVersion } }: Stored):
 }
 
 /** Applies over exactly `live`, or creates the object if `live` is absent. Anything else is a conflict. */
-export function applyOver(
+export async function applyOver(
   kube: Kube,
   address: Address,
   object: Manifest,
   live: Stored | undefined,
 ): Promise<LiveObject> {
-  const metadata = { ...object.metadata, ...(live ? preconditionsOf(live) : CREATE_ONLY) };
-  return kube.apply<Manifest>(address, { ...object, metadata }, { fieldManager: FIELD_MANAGER });
+  const over = (current: Stored | undefined): Promise<LiveObject> => {
+    const metadata = { ...object.metadata, ...(current ? preconditionsOf(current) : CREATE_ONLY) };
+    return kube.apply<Manifest>(address, { ...object, metadata }, { fieldManager: FIELD_MANAGER });
+  };
+  try {
+    return await over(live);
+  } catch (error) {
+    const field = blockedStrategy(error, object);
+    if (!field || !live) throw error;
+    return over(await takeRollingUpdate(kube, address, live, field));
+  }
 }
 
-export function dryRun(kube: Kube, address: Address, object: Manifest): Promise<LiveObject> {
-  return kube.apply<Manifest>(address, object, { fieldManager: FIELD_MANAGER, dryRun: true });
+/** The object as `applyOver` would leave it. */
+export async function dryRun(
+  kube: Kube,
+  address: Address,
+  object: Manifest,
+  onWarning?: WriteOptions["onWarning"],
+): Promise<LiveObject> {
+  const options = { fieldManager: FIELD_MANAGER, dryRun: true, onWarning };
+  try {
+    return await kube.apply<Manifest>(address, object, options);
+  } catch (error) {
+    const field = blockedStrategy(error, object);
+    if (!field) throw error;
+    const rest = await kube.apply<Manifest>(address, withStrategy(object, field, { type: "RollingUpdate" }), options);
+    return withStrategy(rest, field, fieldsAt(object, "spec", field));
+  }
 }
 
 /** A merge patch of exactly `live`. */
@@ -83,6 +108,15 @@ export async function dismissDeployTools(kube: Kube, address: Address, live: Liv
   const entries = live.metadata.managedFields ?? [];
   const managedFields = entries.filter(({ manager = "", subresource }) => subresource || !DEPLOY_TOOLS.has(manager));
   if (managedFields.length === entries.length) return live;
+  return patchOver(kube, address, live, { metadata: { managedFields } }, FIELD_MANAGER);
+}
+
+/** Changes no value. The next apply, which leaves the field out, then removes it. */
+function takeRollingUpdate(kube: Kube, address: Address, live: Stored, field: string): Promise<LiveObject> {
+  const { apiVersion } = address;
+  const ours = ourEntry(live) ?? { manager: FIELD_MANAGER, operation: "Apply", apiVersion, fieldsType: "FieldsV1" };
+  const others = (live.metadata.managedFields ?? []).filter((entry) => entry !== ours);
+  const managedFields = [ours, ...others].map((entry) => owningRollingUpdate(entry, field, entry === ours));
   return patchOver(kube, address, live, { metadata: { managedFields } }, FIELD_MANAGER);
 }
 

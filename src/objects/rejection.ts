@@ -5,6 +5,8 @@ import type { Manifest } from "./manifest.ts";
 
 const UNDECLARED = /(?:^ *|: )(\.\S.*): field not declared in schema$/gm;
 const ADMISSION_DENIAL = /admission webhook ".*" denied the request|ValidatingAdmissionPolicy '.*' denied request/;
+/** In turn: the API server's limit on a request, etcd's on an object, and that of etcd's client. */
+const TOO_LARGE = /^Request entity too large|etcdserver: request is too large|trying to send message larger than max/;
 const PATH_SEGMENT = /\.([^.[]+)|\[(\d+)\]|\[((?:"(?:[^"\\]|\\.)*"|[^\]"])+)\]/g;
 const LIST_KEY = /(\w+)=("(?:[^"\\]|\\.)*"|[^,]+)/g;
 
@@ -22,8 +24,14 @@ const MUTABLE_STATEFULSET_FIELDS = new Set([
 export function isInvalid(error: unknown): error is ApiError {
   return (
     hasStatus(error, 400, 413, 422) ||
+    isTooLarge(error) ||
     (hasStatus(error, 500) && error.message.includes("failed to create typed patch object"))
   );
+}
+
+/** A dry run never reaches etcd, so only the real write meets its limit, and is answered with a 500. */
+function isTooLarge(error: unknown): boolean {
+  return hasStatus(error, 413, 500) && TOO_LARGE.test(error.message);
 }
 
 /** A webhook or policy may answer with any status, and may think otherwise later. */
@@ -44,6 +52,7 @@ export function dropUndeclaredFields(object: Manifest, error: unknown): string[]
 
 /** The server's reason for refusing `wanted`, with the field named and without its Go internals. */
 export function explainRejection(error: ApiError, wanted: Manifest, live: Manifest | undefined): string {
+  if (isTooLarge(error)) return "it is too large for the cluster to store. The usual limit is 1.5 MiB; split it";
   const frozen = live && frozenFieldChanged(error, wanted, live);
   if (frozen) return `${frozen} cannot be changed once the object exists. Keep its value, or delete the object first`;
   const causes = error.details.causes?.map(({ field, message = "" }) => (field ? `${field}: ${message}` : message));

@@ -104,12 +104,13 @@ async function checkPod(
     metadata: { ...pod.metadata, namespace, name: "podwright-trial" },
     spec: pod.spec,
   };
+  const place = `${kind.toLowerCase()} ${name}: `;
   try {
-    await kube.create(Pods, trial as never, { dryRun: true });
+    await kube.create(Pods, trial as never, { dryRun: true, onWarning: (text) => findings.warn(place, text) });
   } catch (error) {
     if (isAdmissionDenial(error)) return;
     if (isInvalid(error)) {
-      findings.refuse("input", `${kind.toLowerCase()} ${name}: `, `${explainRejection(error, trial, undefined)}.`);
+      findings.refuse("input", place, `${explainRejection(error, trial, undefined)}.`);
     } else if (!hasStatus(error, 403, 404, 409)) throw error;
   }
 }

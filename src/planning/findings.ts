@@ -5,7 +5,7 @@ import type { Permission, Refusal } from "./plan.ts";
 /** Gathers what planning has to say, so that the user hears every problem at once, and each only once. */
 export class Findings {
   readonly #refusals = new Map<string, Refusal & { quote: string }>();
-  readonly #warnings = new Set<string>();
+  readonly #warnings = new Map<string, { message: string; quote: string }>();
   readonly #permissions = new Map<string, { permission: Permission; proven: boolean }>();
   readonly #secrets = new Set<string>();
   readonly #publicNames = new Set<string>();
@@ -24,7 +24,8 @@ export class Findings {
   }
 
   get warnings(): string[] {
-    return [...this.#warnings];
+    const { redact } = this;
+    return [...this.#warnings.values()].map(({ message, quote }) => message + (quote && redact(quote)));
   }
 
   get permissions(): Permission[] {
@@ -41,8 +42,8 @@ export class Findings {
     this.#refusals.set(message + quote, { fault, message, quote });
   }
 
-  warn(message: string): void {
-    this.#warnings.add(message);
+  warn(message: string, quote = ""): void {
+    this.#warnings.set(message + quote, { message, quote });
   }
 
   need(permission: Permission, { proven = false } = {}): void {

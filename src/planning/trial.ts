@@ -1,6 +1,6 @@
 import type { RoleBinding } from "kubernetes-types/rbac/v1";
 import type { Kube } from "../kube/client.ts";
-import { hasStatus } from "../kube/errors.ts";
+import { hasStatus, messageOf } from "../kube/errors.ts";
 import { groupOf } from "../kube/types.ts";
 import type { LiveObject } from "../objects/address.ts";
 import { dryRun } from "../objects/apply.ts";
@@ -51,7 +51,7 @@ export async function tryApplying(trial: Trial, scope: TrialScope): Promise<Live
 
   const object = shape(target.object);
   try {
-    return await dryRun(deployer, target.address, object);
+    return await dryRun(deployer, target.address, object, (text) => findings.warn(`${placeOf(target)}: `, text));
   } catch (error) {
     const dropped = isLenient(inputs) ? dropUndeclaredFields(target.object, error) : [];
     for (const path of dropped) {
@@ -87,7 +87,8 @@ function reportRejection(
     const lacksPending =
       /not found|was found/.test(error.message) && pending.some(({ address }) => error.message.includes(address.name));
     if (!isTask && !lacksPending) findings.refuse("cluster", `${place}: `, error.message);
-  } else throw error;
+  } else if (isAdmissionDenial(error)) findings.refuse("cluster", `${place}: `, messageOf(error));
+  else throw error;
 }
 
 /** Without `bind`, even a dry run refuses a binding to a role that is still missing. */

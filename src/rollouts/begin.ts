@@ -4,15 +4,14 @@ import { InputError } from "../objects/input-error.ts";
 import { MissingInputError } from "../planning/inputs.ts";
 import type { Plan } from "../planning/plan.ts";
 import { planRollout } from "../planning/planner.ts";
+import { findingsThatFit, NO_ROOM } from "./record-size.ts";
 import type { Holdup, Run } from "./run.ts";
 import { timeOf } from "./turn.ts";
 
 /** A binding that was applied together with the App may take a moment to count. */
 const PERMISSION_GRACE_MS = 4000;
 const RETRY_MS = 1000;
-
-/** Bounds that keep a rollout's status well within the size of an object. */
-const MOST = { refusals: 10, warnings: 50, workloads: 500, reasons: 5 };
+const MOST_REFUSALS = 10;
 
 /** Plans a Pending rollout and makes it Running. Nothing of the App has been touched if it does not. */
 export async function begin(run: Run): Promise<Holdup | undefined> {
@@ -32,11 +31,13 @@ export async function begin(run: Run): Promise<Holdup | undefined> {
   }
   if (plan.refusals.length > 0) {
     const message = plan.refusals
-      .slice(0, MOST.refusals)
+      .slice(0, MOST_REFUSALS)
       .map((refusal) => refusal.message)
       .join("\n");
     return refused(run, message, { forPermission: plan.refusals.every(({ fault }) => fault === "permission") });
   }
+  const findings = findingsThatFit(rollout, plan);
+  if (!findings) return { failure: NO_ROOM };
 
   status.plan = await turn.orders.store(rollout, plan.order);
   const order = await run.order();
@@ -51,16 +52,9 @@ export async function begin(run: Run): Promise<Holdup | undefined> {
   status.startedAt = status.progressAt = timeOf(turn);
   status.plans = plan.plans;
   status.onFailure = plan.onFailure;
-  status.warnings = plan.warnings.slice(0, MOST.warnings);
+  status.warnings = findings.warnings;
   status.steps = order.steps.map(({ name }) => ({ name, phase: "Pending" }));
-  status.workloads = plan.workloads
-    .map((workload) => ({
-      ...workload,
-      restart: workload.restart === true,
-      reasons: workload.reasons.slice(0, MOST.reasons),
-    }))
-    .sort((left, right) => Number(right.restart) - Number(left.restart))
-    .slice(0, MOST.workloads);
+  status.workloads = findings.workloads;
   return undefined;
 }
 

@@ -1,4 +1,5 @@
 import type { Kube } from "../kube/client.ts";
+import { Discovery } from "../kube/discovery.ts";
 import type { Stored } from "../kube/types.ts";
 import { type Address, readObjects } from "../objects/address.ts";
 import { preconditionsOf } from "../objects/apply.ts";
@@ -24,11 +25,31 @@ export async function findOwned(
   inventory: Inventory,
   addresses: readonly Address[],
 ): Promise<Found[]> {
-  const objects = await readObjects(kube, addresses, { metadataOnly: true });
-  return addresses.flatMap((address) => {
-    const live = objects.get(idOf(address));
-    return live && belongsTo(app, live, inventory.get(address)) ? [{ address, live }] : [];
-  });
+  const owned: Found[] = [];
+  const lookUp = async (wanted: readonly Address[]): Promise<Address[]> => {
+    const objects = await readObjects(kube, wanted, { metadataOnly: true });
+    for (const address of wanted) {
+      const live = objects.get(idOf(address));
+      if (live && belongsTo(app, live, inventory.get(address))) owned.push({ address, live });
+    }
+    return wanted.filter((address) => !objects.has(idOf(address)));
+  };
+  await lookUp(await movedAmong(kube, await lookUp(addresses)));
+  return owned;
+}
+
+/** An object seems to be gone when the version in which it was applied is. These are the addresses it would have now. */
+async function movedAmong(kube: Kube, absent: readonly Address[]): Promise<Address[]> {
+  const discovery = new Discovery(kube);
+  const moved: Address[] = [];
+  const served = new Map<string, string | undefined>();
+  for (const address of absent) {
+    const type = `${address.apiVersion}/${address.kind}`;
+    if (!served.has(type)) served.set(type, await discovery.servedVersion(address.apiVersion, address.kind));
+    const apiVersion = served.get(type);
+    if (apiVersion && apiVersion !== address.apiVersion) moved.push({ ...address, apiVersion });
+  }
+  return moved;
 }
 
 /** With `withPods`, an object that has pods stays in the API until they are gone. */

@@ -13,6 +13,7 @@ import type { Step, WorkOrder } from "../planning/work-order.ts";
 import type { Turn } from "./turn.ts";
 
 const LONGEST_MESSAGE = 4000;
+const MOST_WARNINGS = 100;
 
 /** What is left to wait for, or why there is no point. Nothing means done. */
 export type Holdup =
@@ -84,7 +85,7 @@ export class Run {
   }
 
   warn(text: string): void {
-    this.status.warnings = [...new Set([...(this.status.warnings ?? []), this.shown(text)])];
+    this.status.warnings = [...new Set([...(this.status.warnings ?? []), this.shown(text)])].slice(-MOST_WARNINGS);
   }
 
   /** Conditional on the rollout being as it was read. Returns whether there was anything to store. */

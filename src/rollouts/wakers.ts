@@ -2,6 +2,7 @@ import { Label } from "../api/names.ts";
 import type { Kube } from "../kube/client.ts";
 import type { Clock } from "../kube/clock.ts";
 import { Events } from "../kube/resources.ts";
+import { nameSelector } from "../kube/selector.ts";
 import type { ResourceType } from "../kube/types.ts";
 import { watch } from "../kube/watch.ts";
 import type { Address } from "../objects/address.ts";
@@ -20,7 +21,7 @@ export function objectsLike(address: Address, app: string, user: string): Intere
 }
 
 export function objectNamed(address: Address, user: string): Interest {
-  return { user, type: address, namespace: address.namespace, fieldSelector: `metadata.name=${address.name}` };
+  return { user, type: address, namespace: address.namespace, fieldSelector: nameSelector(address.name) };
 }
 
 export function warningsIn(namespace: string | undefined, user: string): Interest {

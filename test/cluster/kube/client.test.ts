@@ -8,7 +8,10 @@ import { clientFor } from "../../../src/devcluster/access.ts";
 import { freePort, listen } from "../../../src/devcluster/ports.ts";
 import { Discovery } from "../../../src/kube/discovery.ts";
 import { ConnectionError } from "../../../src/kube/errors.ts";
-import { ConfigMaps, Secrets } from "../../../src/kube/resources.ts";
+import { ConfigMaps, Roles, Secrets } from "../../../src/kube/resources.ts";
+import { addressOf } from "../../../src/objects/address.ts";
+import { applyOver } from "../../../src/objects/apply.ts";
+import { objectNamed } from "../../../src/rollouts/wakers.ts";
 import { type Sandbox, test } from "../../support/fixtures.ts";
 
 async function throughProxy(sandbox: Sandbox) {
@@ -79,6 +82,42 @@ describe.concurrent("the API client", () => {
     expect(await kube.get(ConfigMaps, { namespace, name: "ambiguous" })).toBeDefined();
   });
 
+  test("a write that a stopping server turns away is repeated, and so is a dry run that timed out", async ({
+    sandbox,
+  }) => {
+    const { proxy, kube, namespace, create, sent } = await throughProxy(sandbox);
+    proxy.refuse({ verb: "create" }, { status: 503, retryAfter: 0 });
+    await create("turned-away");
+    proxy.refuse({ verb: "create" }, { status: 503 });
+    await expect(create("unavailable")).rejects.toMatchObject({ status: 503 });
+    proxy.refuse({ verb: "create" }, { status: 504, retryAfter: 0 });
+    await kube.create(ConfigMaps, { metadata: { namespace, name: "tried" } }, { dryRun: true });
+    expect(sent("create").map(({ status }) => status)).toEqual([503, 201, 503, 504, 201]);
+  });
+
+  test("a watch of one name selects it, whatever the name holds", async ({ sandbox }) => {
+    const { kube, namespace } = sandbox;
+    const names = ["team=a,b", "domain\\group", "team"];
+    for (const name of names) await kube.create(Roles, { metadata: { namespace, name } });
+    for (const name of names) {
+      const { fieldSelector } = objectNamed(addressOf(Roles, { namespace, name }), "anyone");
+      expect(await kube.list(Roles, { namespace, fieldSelector })).toMatchObject([{ metadata: { name } }]);
+    }
+  });
+
+  test("an apply that may only create never touches what exists, and one over an object never creates", async ({
+    sandbox,
+  }) => {
+    const { kube, namespace } = sandbox;
+    const object = { apiVersion: "v1", kind: "ConfigMap", metadata: { namespace, name: "once" } };
+    const address = addressOf(ConfigMaps, object.metadata);
+    const made = await applyOver(kube, address, object, undefined);
+    await expect(applyOver(kube, address, object, undefined)).rejects.toMatchObject({ status: 409 });
+    await kube.delete(address, address);
+    await expect(applyOver(kube, address, object, made)).rejects.toMatchObject({ status: 409 });
+    expect(await kube.get(address, address)).toBeUndefined();
+  });
+
   test("writes by UID or resourceVersion miss an object that was made again", async ({ sandbox }) => {
     const { kube, create } = await throughProxy(sandbox);
     const old = await create("twice");
@@ -142,7 +181,10 @@ describe.concurrent("the API client", () => {
     const { proxy, kube } = await throughProxy(sandbox);
     const discovery = new Discovery(kube);
     proxy.refuse({ verb: "get" }, { status: 500 });
-    await expect(discovery.find("networking.k8s.io/v1", "Ingress")).rejects.toMatchObject({ status: 500 });
+    await expect(discovery.find("networking.k8s.io/v1", "Ingress")).rejects.toMatchObject({
+      status: 500,
+      message: expect.stringContaining("networking.k8s.io/v1"),
+    });
     expect(await discovery.find("networking.k8s.io/v1", "Ingress")).toMatchObject({ plural: "ingresses" });
     expect(await discovery.find("v1", "Node")).toMatchObject({ namespaced: false });
     expect(await discovery.find("example.com/v1", "Widget")).toBeUndefined();

@@ -68,6 +68,20 @@ describe.concurrent("signing in", () => {
     expect((await ask({ "certificate-authority-data": "", "insecure-skip-tls-verify": true })).username).toBe("admin");
   });
 
+  test("the trusted certificate need not be a root, as when a cluster's authority is an intermediate", async ({
+    sandbox,
+  }) => {
+    const cluster = { "certificate-authority-data": btoa(readFileSync(certificateFiles(sandbox)[0]!, "utf8")) };
+    expect((await whoAmI(clientWith(sandbox, { token: adminToken(sandbox) }, cluster))).username).toBe("admin");
+  });
+
+  test("a client certificate comes before a plugin, which is not run", async ({ sandbox }) => {
+    const [cert, key] = certificateFiles(sandbox);
+    const { exec, calls } = plugin(sandbox);
+    const kube = clientWith(sandbox, { "client-certificate": cert, "client-key": key, exec });
+    expect([(await whoAmI(kube)).username, calls()]).toEqual(["control-plane", []]);
+  });
+
   test("proxy-url is used", async ({ sandbox }) => {
     const { host, port } = new URL(sandbox.kube.transport.config.server);
     const tunnels: string[] = [];
@@ -84,12 +98,17 @@ describe.concurrent("signing in", () => {
   });
 
   test("a kubeconfig's own impersonation is kept in full", async ({ sandbox }) => {
-    const as = { as: "ada", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": { "example.com/why": ["audit"] } };
+    const as = {
+      as: "zoë",
+      "as-uid": "7",
+      "as-groups": ["a", "開発"],
+      "as-user-extra": { "example.com/(why)": ["audit"] },
+    };
     expect(await whoAmI(clientWith(sandbox, { token: adminToken(sandbox), ...as }))).toEqual({
-      username: "ada",
+      username: "zoë",
       uid: "7",
-      groups: ["a", "b", "system:authenticated"],
-      extra: { "example.com/why": ["audit"] },
+      groups: ["a", "開発", "system:authenticated"],
+      extra: { "example.com/(why)": ["audit"] },
     });
   });
 
@@ -117,6 +136,8 @@ describe.concurrent("signing in", () => {
     [{ command: "no-such-plugin", installHint: "Get it from your cloud." }, /did not start.*Get it from your cloud/],
     [{ args: ["-c", "exit 3"] }, /exited with 3/],
     [{ args: ["-c", "echo hunter2"] }, /printed no ExecCredential\.$/],
+    [{ args: ["-c", `echo '{"status":{"clientCertificateData":"x"}}'`] }, /a certificate or a key without the other/],
+    [{ args: ["-c", `echo '{"status":{"token":"x","expirationTimestamp":"soon"}}'`] }, /expirationTimestamp/],
     [{ interactiveMode: "Always" }, /needs a terminal/],
   ] as const)("a broken plugin is named: %o", async ([settings, message], { fileSandbox }) => {
     const attempt = whoAmI(clientWith(fileSandbox, { exec: plugin(fileSandbox, settings).exec }));

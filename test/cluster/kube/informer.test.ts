@@ -106,6 +106,19 @@ describe.concurrent("an informer", () => {
     expect(informer.get(reborn.metadata)?.metadata.uid).toBe(reborn.metadata.uid);
   });
 
+  test("lists again after an event that the server cannot read, which resuming would meet again", async ({
+    sandbox,
+  }) => {
+    const { proxy, errors, count, start, put, sees } = await observe(sandbox);
+    await start();
+    const gap = proxy.holdEvents("configmaps");
+    await put("a", "1");
+    await gap.fired;
+    gap.corrupt();
+    await sees("a=1");
+    expect([count("list"), errors]).toMatchObject([2, [{ status: 500 }]]);
+  });
+
   test("gets held events late but in order", async ({ sandbox }) => {
     const { proxy, seen, start, put, sees } = await observe(sandbox);
     await start();

@@ -141,19 +141,24 @@ export class FaultProxy {
 
   /**
    * Holds the watch events of one resource, such as `pods`, while all else passes. It fires at the first event held.
-   * `release` delivers them in order (a stale cache); `expire` drops them all and answers 410 (missed events).
+   * `release` delivers them in order (a stale cache); `expire` drops them all and answers 410 (missed events), and
+   * `corrupt` 500.
    */
-  holdEvents(resource: string): Fault & { release(): void; expire(): void } {
+  holdEvents(resource: string): Fault & { release(): void; expire(): void; corrupt(): void } {
     const fault = this.#arm(`held events of ${resource}`);
     const watches = () => [...this.#watches].filter((watch) => watch.resource === resource);
     const hold = (watch: WatchStream) => watch.resource === resource && watch.hold(() => fault.fire());
     watches().forEach(hold);
     this.#onWatch.set(fault, hold);
-    const endWith = (action: "release" | "expire") => () => {
+    const endWith = (action: "release" | "expire" | "corrupt") => () => {
       fault.disarm();
       for (const watch of watches()) watch[action]();
     };
-    return Object.assign(fault, { release: endWith("release"), expire: endWith("expire") });
+    return Object.assign(fault, {
+      release: endWith("release"),
+      expire: endWith("expire"),
+      corrupt: endWith("corrupt"),
+    });
   }
 
   /** The open watches of a resource, or else its next one, stay connected but never deliver again. */

@@ -39,14 +39,23 @@ export class WatchStream {
 
   /** Ends the watch as a server does that has compacted the events away. */
   expire(): void {
-    this.#held = undefined;
-    this.#pass(JSON.stringify({ type: "ERROR", object: statusBody(410, "Expired", "too old resource version") }));
-    this.#response.end();
+    this.#endWith(statusBody(410, "Expired", "too old resource version"));
+  }
+
+  /** Ends the watch as a server does that cannot read one of the events from its storage. */
+  corrupt(): void {
+    this.#endWith(statusBody(500, "StorageReadError", "an event cannot be decoded"));
   }
 
   /** Sends nothing ever again, and does not close. */
   silence(): void {
     this.#silent = true;
+  }
+
+  #endWith(status: object): void {
+    this.#held = undefined;
+    this.#pass(JSON.stringify({ type: "ERROR", object: status }));
+    this.#response.end();
   }
 
   #pass(line: string): void {
