@@ -11,6 +11,8 @@ export interface ListOptions {
   /** Leaves out everything but `metadata`. */
   metadataOnly?: boolean;
   pageSize?: number;
+  /** For a list that only suggests. The server answers from its cache, which may lag, and then in one page. */
+  mayBeStale?: boolean;
 }
 
 export interface WriteOptions {
