@@ -159,18 +159,14 @@ export class Kube {
     options: ListOptions,
     keep: (object: Stored<T>) => Kept,
   ): Promise<Snapshot<Kept>> {
-    const {
-      namespace,
-      labelSelector,
-      fieldSelector,
-      metadataOnly,
-      pageSize = pageSizeFor(type, metadataOnly),
-    } = options;
+    const { namespace, labelSelector, fieldSelector, metadataOnly, mayBeStale } = options;
+    const limit = options.pageSize ?? pageSizeFor(type, metadataOnly);
     const items: Kept[] = [];
     for (let token: string | undefined; ;) {
+      const resourceVersion = mayBeStale && !token ? "0" : undefined;
       const page: { items: Stored<T>[] | null; metadata: ListMeta } = await this.json({
         path: pathOf(type, { namespace }),
-        query: { labelSelector, fieldSelector, limit: pageSize, continue: token },
+        query: { labelSelector, fieldSelector, limit, continue: token, resourceVersion },
         accept: metadataOnly ? acceptMetadata("PartialObjectMetadataList") : undefined,
       });
       for (const item of page.items ?? []) items.push(keep(typed(type, item)));

@@ -44,6 +44,20 @@ describe.concurrent("the API client", () => {
     expect(sent("list").map(({ status }) => status)).toEqual([200, 410, 200, 200, 200]);
   });
 
+  test("whole Secrets come in smaller pages than their metadata, and a list that may be stale from the cache", async ({
+    sandbox,
+  }) => {
+    const { kube, namespace, sent } = await throughProxy(sandbox);
+    for (const options of [{}, { metadataOnly: true }, { metadataOnly: true, mayBeStale: true }]) {
+      await kube.list(Secrets, { namespace, ...options });
+    }
+    expect(sent("list").map(({ query }) => String(query))).toEqual([
+      "limit=100",
+      "limit=500",
+      "limit=500&resourceVersion=0",
+    ]);
+  });
+
   test("a throttled write waits as long as it is told, and is carried out once", async ({ sandbox }) => {
     const { proxy, create, sent } = await throughProxy(sandbox);
     proxy.refuse({ verb: "create" }, { status: 429, retryAfter: 1 });
