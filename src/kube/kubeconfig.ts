@@ -66,6 +66,11 @@ export function loadClusterConfig(choice: ConfigChoice): ClusterConfig {
   if (proxyUrl && !URL.canParse(proxyUrl)) {
     throw new KubeconfigError("the proxy is not a valid URL. Check the kubeconfig's proxy-url, and HTTPS_PROXY.");
   }
+  if (proxyUrl && !/^https?:/i.test(proxyUrl)) {
+    throw new KubeconfigError(
+      "only HTTP and HTTPS proxies are supported, not SOCKS. Check the kubeconfig's proxy-url, and HTTPS_PROXY.",
+    );
+  }
   return { ...config, proxyUrl };
 }
 
@@ -119,6 +124,14 @@ function userOf(entry: Entry): ClusterConfig["user"] {
   const [cert, key] = [pem(entry, "client-certificate"), pem(entry, "client-key")];
   if (cert && !key) throw new KubeconfigError(`${path}: the user has a client certificate without its key.`);
   const tokenFile = text(fields.tokenFile);
+  if (fields.password && !(text(fields.token) || tokenFile || cert || exec)) {
+    throw new KubeconfigError(
+      `${path}: a username and password are not supported. Use a token, certificate or plugin.`,
+    );
+  }
+  // Passing over these would act with the user's own rights, which they were meant to give up.
+  const needsUser = ["as-uid", "as-groups", "as-user-extra"].find((field) => Object.keys(fields[field] ?? {}).length);
+  if (needsUser && !text(fields.as)) throw new KubeconfigError(`${path}: the user has ${needsUser} without as.`);
   return {
     token: text(fields.token),
     tokenFile: tokenFile && resolve(dirname(path), tokenFile),

@@ -7,6 +7,7 @@ import { GROUP } from "../api/names.ts";
 import type { Kube } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
 import { Secrets } from "../kube/resources.ts";
+import { selectorText } from "../kube/selector.ts";
 import type { KubeObject, ObjectName } from "../kube/types.ts";
 import { InputError } from "../objects/input-error.ts";
 
@@ -118,9 +119,7 @@ function split(metadata: BlobMetadata, bytes: Buffer, size: number, id: string):
 
 /** Those of writers that were killed, or that lost the race for the head. */
 async function removeStrayParts(kube: Kube, { namespace, name, labels }: BlobMetadata): Promise<void> {
-  const labelSelector = Object.entries(labels)
-    .map((label) => label.join("="))
-    .join(",");
+  const labelSelector = selectorText({ matchLabels: labels });
   const secrets = await kube.list(Secrets, { namespace, labelSelector, metadataOnly: true });
   const head = await kube.get(Secrets, { namespace, name });
   if (!head) return;
