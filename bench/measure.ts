@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { table } from "../src/cli/output.ts";
+import type { OperatorProcess } from "../src/devcluster/operator-process.ts";
 import { ConfigMaps } from "../src/kube/resources.ts";
 import { rebuild, startSimulatedCluster } from "../test/support/cluster.ts";
 import { Sandbox } from "../test/support/sandbox.ts";
@@ -34,6 +35,27 @@ export async function timed(action: () => Promise<unknown>): Promise<number> {
 /** The most that a live process has had resident. Linux only. */
 export function peakMiB(pid: number): number {
   return Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
+}
+
+/** The processor time so far, in ms, of this process and each of its descendants, with their programs' names. Linux only. */
+export function processorTimes(): Map<number, { program: string; ms: number }> {
+  const times = new Map<number, { program: string; ms: number }>();
+  const visit = (pid: number): void => {
+    const [, program = "", rest = ""] = /\((.*)\) (.*)/.exec(readFileSync(`/proc/${pid}/stat`, "utf8")) ?? [];
+    const [userTicks, systemTicks] = rest.split(" ").slice(11).map(Number);
+    times.set(pid, { program, ms: (userTicks! + systemTicks!) * 10 });
+    for (const child of readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [])
+      visit(Number(child));
+  };
+  visit(process.pid);
+  return times;
+}
+
+/** The requests that these operators have made of the API server so far, by their own count. */
+export async function apiCalls(...operators: OperatorProcess[]): Promise<number> {
+  const pages = await Promise.all(operators.map(async ({ metricsUrl }) => (await fetch(metricsUrl)).text()));
+  const samples = pages.join("\n").matchAll(/^podwright_api_requests_total\{.*\} (\d+)$/gm);
+  return [...samples].reduce((sum, [, count]) => sum + Number(count), 0);
 }
 
 /** The floor for anything that writes: one PATCH of a small object, on an open connection. */
