@@ -1,5 +1,6 @@
-// tsx bench/watcher.ts [latency] [memory]: the watcher on a real control plane with simulated nodes.
+// tsx bench/watcher.ts [latency] [memory] [--rounds N]: the watcher on a real control plane with simulated nodes.
 import { randomBytes } from "node:crypto";
+import { parseArgs } from "node:util";
 import pMap from "p-map";
 import { stampOf } from "../src/footprint/template.ts";
 import { systemClock } from "../src/kube/clock.ts";
@@ -8,8 +9,23 @@ import { ConfigMaps, Deployments, Secrets } from "../src/kube/resources.ts";
 import { tracking, Watched, writeConfig } from "../test/support/restarts/live.ts";
 import { fromMap, workload } from "../test/support/restarts/specs.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
-import { against, bareWrites, median, onSimulatedCluster, peakMiB, report, spread, timed } from "./measure.ts";
+import {
+  against,
+  apiCalls,
+  bareWrites,
+  median,
+  onSimulatedCluster,
+  peakMiB,
+  report,
+  spread,
+  timed,
+} from "./measure.ts";
 
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: "string", default: "3" } },
+});
+const ROUNDS = Number(values.rounds);
 const WARM_UP = 10;
 const SAMPLES = 30;
 const MOST_BARE_WRITES = 8;
@@ -23,8 +39,15 @@ async function tracked(sandbox: Sandbox, name: string): Promise<Watched> {
   return new Watched(sandbox, name);
 }
 
+interface LatencyRound {
+  bare: number[];
+  whole: number[];
+  callsPerRestart: number;
+  peakMiB: number;
+}
+
 /** From sending a config write until the stamped workload arrives on a watch, against the same write alone. */
-async function latency(sandbox: Sandbox): Promise<void> {
+async function latencyRound(sandbox: Sandbox): Promise<LatencyRound> {
   const { kube, namespace, signal } = sandbox;
   const operator = await sandbox.startOperator();
   const names = Array.from({ length: WARM_UP + SAMPLES }, (_, index) => `web-${index}`);
@@ -39,6 +62,7 @@ async function latency(sandbox: Sandbox): Promise<void> {
   }).start(signal);
   const bare: number[] = [];
   const whole: number[] = [];
+  const callsBefore = await apiCalls(operator);
   for (const web of workloads) {
     bare.push(median(await bareWrites(sandbox, 3)));
     const stamped = new Promise<void>((resolve) => awaited.set(web.name, resolve));
@@ -46,16 +70,28 @@ async function latency(sandbox: Sandbox): Promise<void> {
     whole.push(await timed(() => Promise.all([write(), stamped])));
     await web.settled();
   }
-  await operator.stop();
-  const [floor, samples] = [bare.slice(WARM_UP), whole.slice(WARM_UP)];
-  report(`The watcher with no settle time, ${SAMPLES} samples`, [
-    ["one bare write", spread(floor)],
-    ["config write to workload write", spread(samples)],
-    ["ratio", against(median(samples) / median(floor), { atMost: MOST_BARE_WRITES })],
+  const callsPerRestart = ((await apiCalls(operator)) - callsBefore) / workloads.length;
+  return { bare: bare.slice(WARM_UP), whole: whole.slice(WARM_UP), callsPerRestart, peakMiB: peakMiB(operator.pid!) };
+}
+
+/** Each round has a new cluster and a new operator. */
+async function latency(): Promise<void> {
+  const rounds: LatencyRound[] = [];
+  while (rounds.length < ROUNDS) {
+    await onSimulatedCluster(async (sandbox) => void rounds.push(await latencyRound(sandbox)));
+  }
+  const ratios = rounds.map(({ bare, whole }) => median(whole) / median(bare));
+  report(`The watcher with no settle time, ${ROUNDS} rounds of ${SAMPLES} samples`, [
+    ["one bare write", spread(rounds.flatMap(({ bare }) => bare))],
+    ["config write to workload write", spread(rounds.flatMap(({ whole }) => whole))],
+    ["ratio", against(median(ratios), { atMost: MOST_BARE_WRITES })],
+    ["in each round", ratios.map((ratio) => ratio.toFixed(2)).join(" ")],
+    ["API calls until the new pod is fresh", median(rounds.map((round) => round.callsPerRestart)).toFixed(1)],
+    ["peak MiB", Math.max(...rounds.map((round) => round.peakMiB)).toFixed(0)],
   ]);
 }
 
-/** The whole operator's peak, once after it has watched the objects arrive and once after it has listed them. */
+/** The whole operator's peak, after it has watched the objects arrive, and after each of several starts that list them. */
 async function memory(sandbox: Sandbox): Promise<void> {
   const { kube, namespace } = sandbox;
   const operator = await sandbox.startOperator();
@@ -74,18 +110,20 @@ async function memory(sandbox: Sandbox): Promise<void> {
   };
   await pMap(Array(OBJECTS).keys(), (index) => create(index).then(() => {}), { concurrency: 16 });
   const watched = await peakAfterChange("3");
-  await operator.restart();
-  const listed = await peakAfterChange("4");
+  const listed: number[] = [];
+  for (let round = 0; round < ROUNDS; round++) {
+    await operator.restart();
+    listed.push(await peakAfterChange(`restart-${round}`));
+  }
   report(`The operator's peak resident MiB beside ${OBJECTS} unreferenced objects of ${OBJECT_BYTES / 1024} KiB`, [
     ["without them", alone.toFixed(2)],
     ["as they arrive", against(watched, { atMost: MOST_MIB })],
-    ["from a start", against(listed, { atMost: MOST_MIB })],
+    [`from a start, the worst of ${ROUNDS}`, against(Math.max(...listed), { atMost: MOST_MIB })],
+    ["from a start, all", spread(listed, "MiB")],
+    ["API calls since the last start", String(await apiCalls(operator))],
   ]);
 }
 
-const chosen = process.argv.slice(2);
-await onSimulatedCluster(async (sandbox) => {
-  for (const benchmark of [latency, memory]) {
-    if (chosen.length === 0 || chosen.includes(benchmark.name)) await benchmark(sandbox);
-  }
-});
+const chosen = positionals.length > 0 ? positionals : ["latency", "memory"];
+if (chosen.includes("latency")) await latency();
+if (chosen.includes("memory")) await onSimulatedCluster(memory);
