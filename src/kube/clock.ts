@@ -3,6 +3,8 @@ export interface Clock {
   now(): number;
   /** Resolves after `ms`, or as soon as `signal` aborts. Never rejects. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** Calls `action` after `ms`, unless the result is called first. It costs far less than a sleep and its signal. */
+  after(ms: number, action: () => void): () => void;
 }
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -14,13 +16,17 @@ export const systemClock: Clock = {
     new Promise((resolve) => {
       if (signal?.aborted) return resolve();
       const wake = (): void => {
-        clearTimeout(timer);
+        cancel();
         signal?.removeEventListener("abort", wake);
         resolve();
       };
-      const timer = setTimeout(wake, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
+      const cancel = systemClock.after(ms, wake);
       signal?.addEventListener("abort", wake);
     }),
+  after: (ms, action) => {
+    const timer = setTimeout(action, Math.min(Math.max(ms, 0), LONGEST_TIMER_MS));
+    return () => clearTimeout(timer);
+  },
 };
 
 /** Doubles with each failure, from 0 up. Jitter keeps replicas from retrying in step. */

@@ -7,18 +7,13 @@ import { type Outcome, WorkQueue } from "./queue.ts";
 /** A queue whose runs and timers end only when the test says so. */
 function harness(concurrency = 2, perNamespace?: number) {
   const sleeps = new Set<{ ms: number; wake: () => void }>();
-  const clock: Clock = {
-    now: () => 0,
-    sleep: (ms, signal) =>
-      new Promise((resolve) => {
-        const wake = () => {
-          sleeps.delete(sleep);
-          resolve();
-        };
-        const sleep = { ms, wake };
-        sleeps.add(sleep);
-        signal?.addEventListener("abort", wake);
-      }),
+  const clock: Pick<Clock, "after"> = {
+    after: (ms, action) => {
+      const wake = () => sleeps.delete(sleep) && action();
+      const sleep = { ms, wake };
+      sleeps.add(sleep);
+      return () => sleeps.delete(sleep);
+    },
   };
   const running: { key: string; end: (outcome: Outcome | Error) => void }[] = [];
   const started: string[] = [];

@@ -4,7 +4,7 @@ import { backoffMs, type Clock } from "./clock.ts";
 export type Outcome = { againInMs: number } | undefined;
 
 export interface QueueOptions {
-  clock: Clock;
+  clock: Pick<Clock, "after">;
   concurrency: number;
   /** For keys that start with a namespace and a slash: how many of one namespace's may run at once. */
   perNamespace?: number;
@@ -18,7 +18,8 @@ export class WorkQueue {
   readonly #options: QueueOptions;
   readonly #waiting = new Set<string>();
   readonly #running = new Map<string, Promise<void>>();
-  readonly #timers = new Map<string, AbortController>();
+  /** For each key that was put off, how to cancel that. */
+  readonly #timers = new Map<string, () => void>();
   readonly #failures = new Map<string, number>();
   #open = false;
 
@@ -44,8 +45,8 @@ export class WorkQueue {
     this.#open = false;
     await Promise.all(this.#running.values());
     // What was put off is still owed, should the queue be run again.
-    for (const [key, timer] of this.#timers) {
-      timer.abort();
+    for (const [key, cancel] of this.#timers) {
+      cancel();
       this.#waiting.add(key);
     }
     this.#timers.clear();
@@ -72,25 +73,23 @@ export class WorkQueue {
   }
 
   async #work(key: string): Promise<void> {
-    this.#timers.get(key)?.abort();
+    this.#timers.get(key)?.();
     this.#timers.delete(key);
     try {
       const outcome = await this.#options.reconcile(key);
       this.#failures.delete(key);
-      if (outcome) void this.#addLater(key, outcome.againInMs);
+      if (outcome) this.#addLater(key, outcome.againInMs);
     } catch (error) {
       if (!this.#open) return void this.#waiting.add(key);
       const failures = this.#failures.get(key) ?? 0;
       this.#failures.set(key, failures + 1);
       this.#options.onError(error, key);
-      void this.#addLater(key, backoffMs(failures, 20, 30_000));
+      this.#addLater(key, backoffMs(failures, 20, 30_000));
     }
   }
 
-  async #addLater(key: string, ms: number): Promise<void> {
-    const timer = new AbortController();
-    this.#timers.set(key, timer);
-    await this.#options.clock.sleep(ms, timer.signal);
-    if (!timer.signal.aborted) this.add(key);
+  #addLater(key: string, ms: number): void {
+    const cancel = this.#options.clock.after(ms, () => this.add(key));
+    this.#timers.set(key, cancel);
   }
 }

@@ -18,13 +18,15 @@ export interface LaneOptions {
 export function openLane(kube: Kube, { width, timeoutMs, signal }: LaneOptions): Lane {
   const waiting: { resolve: () => void; reject: (error: Error) => void }[] = [];
   const running = new Set<AbortController>();
+  /** Those that did not fire. Making a signal is a good part of the cost of a call. */
+  const spare: AbortController[] = [];
   let free = width;
   signal?.addEventListener("abort", () => running.forEach((deadline) => deadline.abort()));
 
   return async (call) => {
     if (free > 0) free--;
     else await new Promise<void>((resolve, reject) => waiting.push({ resolve, reject }));
-    const deadline = new AbortController();
+    const deadline = spare.pop() ?? new AbortController();
     const timer = setTimeout(() => deadline.abort(), signal?.aborted ? 0 : timeoutMs);
     running.add(deadline);
     try {
@@ -37,6 +39,7 @@ export function openLane(kube: Kube, { width, timeoutMs, signal }: LaneOptions):
     } finally {
       clearTimeout(timer);
       running.delete(deadline);
+      if (!deadline.signal.aborted) spare.push(deadline);
       const next = waiting.shift();
       if (next) next.resolve();
       else free++;

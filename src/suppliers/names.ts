@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { digestOf } from "../objects/json.ts";
 import type { Supplier } from "./marks.ts";
 
@@ -6,9 +7,15 @@ const LONGEST_STEM = 42;
 /** 80 bits, because callers choose their keys and must not find one that shares another's name. */
 const DIGEST_LENGTH = 20;
 
+/** A request looks for its pod by name at every step. */
+const recentNames = new LRUCache<string, string>({ max: 2000 });
+
 /** Creating a pod of this name is the lock on the key. */
 export function keyedPodName({ metadata: { name } }: Supplier, key: string): string {
-  return `${stemOf(name)}-${digestOf([name, key], DIGEST_LENGTH)}`;
+  const id = `${name}/${key}`;
+  let podName = recentNames.get(id);
+  if (!podName) recentNames.set(id, (podName = `${stemOf(name)}-${digestOf([name, key], DIGEST_LENGTH)}`));
+  return podName;
 }
 
 /** A pool has one name per slot, which is what makes its `maxPods` exact. */

@@ -62,7 +62,8 @@ export async function annotatePod(
   const preconditions: ObjectMeta = ifUnchanged ? { uid, resourceVersion } : { uid };
   const patch = { metadata: { ...preconditions, annotations } };
   try {
-    const pod = await access.api((kube) => kube.patch(Pods, { namespace, name }, patch));
+    // It means the same as a merge patch here, and saves the API server from writing the pod as JSON and reading it back.
+    const pod = await access.api((kube) => kube.patch(Pods, { namespace, name }, patch, { format: "strategic-merge" }));
     access.pods.observe(pod);
     return pod;
   } catch (error) {
