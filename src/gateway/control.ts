@@ -1,14 +1,13 @@
-import type { ServerResponse } from "node:http";
 import type { Clock } from "../kube/clock.ts";
 import type { Pod, Supplier } from "../suppliers/marks.ts";
 import type { Supply } from "../suppliers/supply.ts";
 import { viewOf } from "../suppliers/view.ts";
 import type { Access } from "./access.ts";
-import type { Exchange } from "./forward.ts";
-import { type Links, nameOf } from "./links.ts";
+import { type Exchange, sendJson } from "./exchange.ts";
+import type { Links } from "./links.ts";
 import { Problem, retryAfter } from "./problem.ts";
 import { type ListReply, obtainQuerySchema, type PodReply, type StartingReply } from "./replies.ts";
-import { proxyPath, type SupplierName, type Target } from "./target.ts";
+import { nameOf, proxyPath, type SupplierName, type Target } from "./target.ts";
 import type { WaitingRoom } from "./waiting-room.ts";
 
 export interface ControlOptions {
@@ -89,17 +88,6 @@ export class Control {
   #addressOf(supplier: Supplier, key: string): string {
     return this.#options.links?.addressOf(supplier, key) ?? this.#origin + proxyPath(nameOf(supplier), key);
   }
-}
-
-export function sendJson(response: ServerResponse, status: number, body: object, headers: object = {}): void {
-  const text = `${JSON.stringify(body)}\n`;
-  response.writeHead(status, {
-    ...headers,
-    "content-type": "application/json",
-    "content-length": Buffer.byteLength(text),
-    "cache-control": "no-store",
-  });
-  response.end(text);
 }
 
 function notAllowed(allow: string): Problem {

@@ -1,15 +1,9 @@
 import type { ClientRequest, IncomingMessage, ServerResponse } from "node:http";
 import type { Socket } from "node:net";
+import type { Exchange } from "./exchange.ts";
 import { replyHeaders } from "./headers.ts";
 import { requestOn } from "./pod-connections.ts";
 import { Problem } from "./problem.ts";
-
-export interface Exchange {
-  request: IncomingMessage;
-  response: ServerResponse;
-  /** Set for a WebSocket handshake: what the caller sent after it. */
-  upgradeHead?: Buffer;
-}
 
 export interface Delivery {
   /** The pod's name, for messages. */

@@ -1,16 +1,17 @@
 import type { IncomingMessage } from "node:http";
 import { LRUCache } from "lru-cache";
 import type { Clock } from "../kube/clock.ts";
+import { keyFault } from "../suppliers/keys.ts";
 import { keyOn, type Pod, type Supplier, supplierRefOf } from "../suppliers/marks.ts";
 import type { PodIndex } from "../suppliers/pod-index.ts";
 import type { SupplierIndex } from "../suppliers/supplier-index.ts";
-import { keyFault } from "../suppliers/keys.ts";
 import type { Access } from "./access.ts";
 import { GRANT_PARAMETER, isFromElsewhere, passCookie, passesIn, takeGrant } from "./browser.ts";
 import { type Domain, isSpelled, keySpelledIn, labelOf, originOf } from "./hosts.ts";
 import { type Pass, type Purpose, readPass, signPass } from "./passes.ts";
-import { Problem, wantsPage } from "./problem.ts";
-import type { SupplierName } from "./target.ts";
+import { Problem } from "./problem.ts";
+import { wantsPage } from "./problem-reply.ts";
+import { nameOf, type SupplierName } from "./target.ts";
 import { bearerToken } from "./tokens.ts";
 
 export interface LinkOptions {
@@ -152,8 +153,4 @@ export class Links {
     if (!namespace || !name || key === undefined || keyFault(key)) return;
     this.#owners.set(labelOf({ namespace, name }, key), { namespace, name, key });
   }
-}
-
-export function nameOf({ metadata: { namespace = "", name } }: Supplier): SupplierName {
-  return { namespace, name };
 }

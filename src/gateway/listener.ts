@@ -8,7 +8,7 @@ import type { Logger } from "pino";
 import type { Clock } from "../kube/clock.ts";
 import { messageOf } from "../kube/errors.ts";
 import { InputError } from "../objects/input-error.ts";
-import type { Exchange } from "./forward.ts";
+import type { Exchange } from "./exchange.ts";
 import { PROBE_AFTER_MS } from "./pod-connections.ts";
 
 export interface TlsFiles {

@@ -1,4 +1,3 @@
-import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import * as z from "zod";
 import { ApiError } from "../kube/errors.ts";
 import { isOutage, SupplyError } from "../suppliers/supply-error.ts";
@@ -38,6 +37,8 @@ export const problemSchema = z.object({
   detail: z.string().describe("For people: the cause, and what to do."),
 });
 
+export type ProblemBody = z.infer<typeof problemSchema>;
+
 /** A request that the gateway answers itself, with an error. */
 export class Problem extends Error {
   override readonly name = "Problem";
@@ -66,59 +67,4 @@ export function problemOf(error: unknown): Problem {
     return new Problem("Unavailable", "the cluster refused the gateway; the operator's log says why", retryAfter(5000));
   }
   return new Problem("InternalError", "the gateway failed; the operator's log says why");
-}
-
-/** Browsers get a page, everyone else `application/problem+json`. */
-export function sendProblem(request: IncomingMessage, response: ServerResponse, problem: Problem): void {
-  const status = STATUS_OF[problem.code];
-  const body: z.infer<typeof problemSchema> = {
-    title: STATUS_CODES[status] ?? "",
-    status,
-    code: problem.code,
-    detail: problem.message,
-  };
-  const isPage = wantsPage(request);
-  const text = isPage ? pageOf(body) : `${JSON.stringify(body)}\n`;
-  response.writeHead(status, body.title, {
-    ...problem.headers,
-    ...(status === 401 && { "www-authenticate": 'Bearer realm="podwright"' }),
-    "content-type": isPage ? "text/html; charset=utf-8" : "application/problem+json",
-    "content-length": Buffer.byteLength(text),
-    "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'",
-    "referrer-policy": "no-referrer",
-    "cache-control": "no-store",
-  });
-  response.end(text);
-}
-
-export function wantsPage(request: IncomingMessage): boolean {
-  return request.headers.accept?.includes("text/html") ?? false;
-}
-
-const HEADINGS: Partial<Record<ProblemCode, string>> = {
-  BadLink: "This link does not work",
-  Unauthenticated: "You are not signed in to this page",
-  PodFailed: "Your pod could not start",
-  TemplateRefused: "Your pod could not start",
-  StartTimeout: "Your pod did not start in time",
-  TooManyPods: "There is no room for your pod right now",
-};
-
-function pageOf({ title, status, code, detail }: z.infer<typeof problemSchema>): string {
-  const heading = HEADINGS[code] ?? title;
-  return `<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<title>${heading}</title>
-<style>:root { color-scheme: light dark } body { font: 1.1rem/1.5 system-ui; max-width: 40rem; margin: 4rem auto; padding: 0 1rem }</style>
-<h1>${heading}</h1>
-<p>${escapeHtml(detail.charAt(0).toUpperCase() + detail.slice(1))}.</p>
-<p><small>${status} ${code}</small></p>
-</html>
-`;
-}
-
-function escapeHtml(text: string): string {
-  return text.replaceAll(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 }

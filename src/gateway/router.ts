@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import { takeGrant } from "./browser.ts";
-import { Control, type ControlOptions, sendJson } from "./control.ts";
-import type { Exchange } from "./forward.ts";
+import { Control, type ControlOptions } from "./control.ts";
+import { type Exchange, sendJson } from "./exchange.ts";
 import { labelIn } from "./hosts.ts";
 import type { Links } from "./links.ts";
 import { openApiDocument } from "./openapi.ts";

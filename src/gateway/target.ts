@@ -1,4 +1,5 @@
 import { keyFault } from "../suppliers/keys.ts";
+import type { Supplier } from "../suppliers/marks.ts";
 import { Problem } from "./problem.ts";
 
 export interface SupplierName {
@@ -44,6 +45,10 @@ export function targetOf(url: string): Target {
   }
   if (url === "/openapi.json" || url === "/v1/openapi.json") return { route: "openapi" };
   throw new Problem("UnknownRoute", "there is no such route; /openapi.json lists them");
+}
+
+export function nameOf({ metadata: { namespace = "", name } }: Supplier): SupplierName {
+  return { namespace, name };
 }
 
 export function proxyPath({ namespace, name }: SupplierName, key: string): string {

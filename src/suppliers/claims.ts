@@ -6,7 +6,7 @@ import type { ObjectName, Stored } from "../kube/types.ts";
 import { controlledBy } from "../objects/owner.ts";
 import { hasFinished, isReady, isTerminating } from "../pods/liveness.ts";
 import { belongsTo, keyOn, type Pod, type Supplier, usedAt } from "./marks.ts";
-import { leaseName } from "./names.ts";
+import { isObjectName, leaseName } from "./names.ts";
 import { annotatePod, type PodAccess, readPod } from "./pod-calls.ts";
 import { nameTaken } from "./starter.ts";
 import { SupplyError } from "./supply-error.ts";
@@ -18,8 +18,6 @@ import { SupplyError } from "./supply-error.ts";
  * have the key. No pod has two keys, because a key is written only onto the very version of a pod that had none.
  */
 export type Claim = Stored<Lease>;
-
-const POD_NAME = /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/;
 
 /** Returns nothing if the key has a claim already. */
 export async function createClaim(
@@ -51,7 +49,7 @@ export async function readClaim({ api }: PodAccess, supplier: Supplier, key: str
 /** Where the claim's pod is, or was. */
 export function claimedPodName({ metadata: { namespace, annotations } }: Claim): ObjectName | undefined {
   const name = annotations?.[SupplierAnnotation.pod] ?? "";
-  return POD_NAME.test(name) ? { namespace, name } : undefined;
+  return isObjectName(name) ? { namespace, name } : undefined;
 }
 
 /** Asks the API server, not a cache. */

@@ -1,7 +1,7 @@
 import type { PodSupplierSpec } from "../api/pod-supplier.ts";
 import { isReady, isTerminating } from "../pods/liveness.ts";
-import { readinessChangedAt, startDeadline, type Verdict, verdictOn } from "./ending.ts";
 import { holdsOn, keyOn, lastUsedAt, type Pod } from "./marks.ts";
+import { readinessChangedAt, startDeadline, type Verdict, verdictOn } from "./verdict.ts";
 
 export type Fate =
   | { action: "reap"; verdict: Verdict }

@@ -1,6 +1,6 @@
 import { type Ending, SupplierAnnotation } from "../api/pod-supplier.ts";
-import type { Verdict } from "./ending.ts";
 import { belongsTo, hasStarted, keyOn, type Pod, type Supplier, templateDigest } from "./marks.ts";
+import type { Verdict } from "./verdict.ts";
 
 /** Stands for the key of warm pods, which share one back-off. No caller's key is empty. */
 export const WARM = "";

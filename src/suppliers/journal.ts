@@ -3,12 +3,12 @@ import { type Notice, recordEvent } from "../kube/events.ts";
 import { hasFinished } from "../pods/liveness.ts";
 import { Coalescer } from "./coalescer.ts";
 import type { SupplyContext } from "./context.ts";
-import { describeVerdict, type Verdict } from "./ending.ts";
 import { endingOf, withEndings } from "./history.ts";
 import { keyOn, type Pod, type Supplier } from "./marks.ts";
 import { labelsOf } from "./metrics.ts";
 import { deletePod } from "./pod-calls.ts";
 import { withRefusal } from "./status.ts";
+import { describeVerdict, type Verdict } from "./verdict.ts";
 
 /** Removes pods, and leaves word of what happened where users look: the supplier's status, Events and metrics. */
 export class Journal {

@@ -1,16 +1,14 @@
-import { Nodes, PersistentVolumeClaims, Pods } from "../kube/resources.ts";
+import { PersistentVolumeClaims, Pods } from "../kube/resources.ts";
 import { keyOf } from "../kube/types.ts";
 import { isTerminating } from "../pods/liveness.ts";
-import type { Lane } from "./lane.ts";
 import { keyedPod, volumeClaims } from "./manifests.ts";
 import { belongsTo, keyOn, type Pod, type Supplier, supplierRefOf } from "./marks.ts";
 import { keyedPodName } from "./names.ts";
+import { nodeExists } from "./nodes.ts";
 import { createFromTemplate, createPod, type PodAccess, readPod } from "./pod-calls.ts";
 import { nameTaken, type Start, type Starter, tooManyPods } from "./starter.ts";
 import { takesUpRoom } from "./status.ts";
 import { SupplyError } from "./supply-error.ts";
-
-const NODE_NAME = /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/;
 
 /** For suppliers without a pool. The pod's name follows from the key, so the API server lets only one be made. */
 export class KeyedStarter implements Starter {
@@ -81,10 +79,6 @@ export class KeyedStarter implements Starter {
     }
     return true;
   }
-}
-
-export async function nodeExists(api: Lane, name: string): Promise<boolean> {
-  return NODE_NAME.test(name) && (await api((kube) => kube.get(Nodes, { name }, { metadataOnly: true }))) !== undefined;
 }
 
 function isFor(pod: Pod, supplier: Supplier, key: string): boolean {

@@ -37,6 +37,11 @@ export function volumeClaimName(supplier: Supplier, key: string, volume: string)
   return `${volume}-${keyedPodName(supplier, key)}`;
 }
 
+/** Keys and annotations come from tenants, so what cannot name a node or a pod is never looked up. */
+export function isObjectName(text: string): boolean {
+  return /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/.test(text);
+}
+
 function slotPrefix(name: string): string {
   return stemOf(name) === name ? `${name}-pool-` : `${stemOf(name)}-${digestOf(name, 8)}-pool-`;
 }

@@ -2,13 +2,13 @@ import { isTerminating } from "../pods/liveness.ts";
 import { describeObstacle, obstacleOf } from "../pods/obstacle.ts";
 import type { Coalescer } from "./coalescer.ts";
 import type { SupplyContext } from "./context.ts";
-import { describeVerdict, type Verdict, verdictOn } from "./ending.ts";
 import type { Journal } from "./journal.ts";
 import { hasStarted, type Pod, type Supplier } from "./marks.ts";
 import { labelsOf } from "./metrics.ts";
 import { readPod } from "./pod-calls.ts";
 import type { Starter } from "./starter.ts";
 import { isOutage, SupplyError } from "./supply-error.ts";
+import { describeVerdict, type Verdict, verdictOn } from "./verdict.ts";
 import { stateOf } from "./view.ts";
 import type { Wakeups } from "./wakeups.ts";
 

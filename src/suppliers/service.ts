@@ -16,7 +16,7 @@ import { PodIndex, trimmed } from "./pod-index.ts";
 import { Pool } from "./pool.ts";
 import { watchFailureLogger } from "./queues.ts";
 import { Replica } from "./replica.ts";
-import { Starts } from "./starts.ts";
+import { SharedStarter } from "./shared-starter.ts";
 import { StrayController } from "./stray-controller.ts";
 import { SupplierController } from "./supplier-controller.ts";
 import { SupplierIndex } from "./supplier-index.ts";
@@ -87,7 +87,7 @@ export function createSupplierService(base: ControllerContext, options: ServiceO
     new ClaimController(context),
     new StrayController(context, journal),
   ];
-  const starter = new Starts(context, { journal, pool, keyed: new KeyedStarter(context) });
+  const starter = new SharedStarter(context, { journal, pool, keyed: new KeyedStarter(context) });
   const supply = new Supply(context, { journal, holds, starter });
 
   async function run(signal: AbortSignal, onSynced: () => void): Promise<void> {

@@ -1,9 +1,9 @@
 import { conditionsFor, type Summary } from "../api/conditions.ts";
 import type { PodSupplierStatus } from "../api/pod-supplier.ts";
 import { hasFinished } from "../pods/liveness.ts";
-import { describeVerdict } from "./ending.ts";
 import { backoffFor, WARM } from "./history.ts";
 import type { Pod, Supplier } from "./marks.ts";
+import { describeVerdict } from "./verdict.ts";
 import { stateOf } from "./view.ts";
 
 export type Counts = Required<Pick<PodSupplierStatus, "pods" | "ready" | "starting" | "warm">>;

@@ -4,12 +4,12 @@ import type { WorkQueue } from "../kube/queue.ts";
 import { Pods } from "../kube/resources.ts";
 import { keyOf, nameFromKey } from "../kube/types.ts";
 import type { SupplyContext } from "./context.ts";
-import { deathOf } from "./ending.ts";
 import type { Journal } from "./journal.ts";
 import type { Pod } from "./marks.ts";
 import { trimmed } from "./pod-index.ts";
 import { openQueue, watchFailureLogger } from "./queues.ts";
 import { isStrayOf, reapsAnything } from "./strays.ts";
+import { deathOf } from "./verdict.ts";
 
 /** Removes the dead pods that `reap.selector` selects. A namespace is watched only while a supplier in it has one. */
 export class StrayController {

@@ -6,15 +6,12 @@ import type { ControllerContext } from "../kube/controller.ts";
 import { isNotFound, messageOf } from "../kube/errors.ts";
 import { Informer, type InformerOptions } from "../kube/informer.ts";
 import { ConfigMaps, Namespaces, Secrets } from "../kube/resources.ts";
-import { keyOf, type KubeObject, type ObjectName, type ResourceType, type Stored } from "../kube/types.ts";
+import { keyOf, type KubeObject, type ResourceType, type Stored } from "../kube/types.ts";
 import { sameJson } from "../objects/json.ts";
 import { type Workload, workloadTypes } from "../objects/workload.ts";
 import { hasNamePatterns, type Neighbours, RELOADER, switchProblems, type Tool } from "./honor.ts";
-import { appOf, trackingOf } from "./tracking.ts";
-
-export interface WorkloadName extends Required<ObjectName> {
-  kind: string;
-}
+import { appOf, hasSucceeded, trackingOf } from "./tracking.ts";
+import { nameOf, ownerOf, type WorkloadName } from "./workload-name.ts";
 
 export interface Listener {
   /** Something has changed that may call for a restart. */
@@ -183,19 +180,6 @@ export class Caches {
     };
     return new Informer(kube, type, { clock, namespaces, onError, ...options });
   }
-}
-
-/** No rollout is under way or about to begin, and the last one left the App as it was meant to be. */
-export function hasSucceeded({ status }: App): boolean {
-  return status?.latest?.phase === "Succeeded" && status.latest.revision === status.revision;
-}
-
-export function ownerOf({ metadata, spec: { workload } }: Stored<Footprint>): WorkloadName {
-  return { kind: workload.kind, namespace: metadata.namespace ?? "", name: workload.name };
-}
-
-function nameOf({ kind, metadata: { namespace = "", name } }: Stored): WorkloadName {
-  return { kind: kind ?? "", namespace, name };
 }
 
 /** Only the object's identity, and the annotations and labels named. */

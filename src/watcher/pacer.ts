@@ -1,3 +1,5 @@
+import { workloadFromKey } from "./workload-name.ts";
+
 /**
  * Limits how many workloads restart at once. Those that must wait are woken in the order in which they asked, except that
  * a namespace with no restart under way goes first: one tenant's stuck restarts must not keep the others in line.
@@ -45,7 +47,6 @@ export class Pacer {
   }
 }
 
-/** A key is `kind/namespace/name`. */
-function namespaceOf(key: string): string | undefined {
-  return key.split("/")[1];
+function namespaceOf(key: string): string {
+  return workloadFromKey(key).namespace;
 }

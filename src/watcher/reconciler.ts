@@ -17,19 +17,20 @@ import { type Policy, policyOf, withHonored } from "../restarts/policy.ts";
 import { restingSummary, saveBaseline, saveStatus, sentence, stalenessOf, withRestart } from "../restarts/record.ts";
 import { type Survey, survey } from "../restarts/survey.ts";
 import type { Bindings } from "./bindings.ts";
-import { type Caches, hasSucceeded, KEY_ID, type WorkloadName } from "./caches.ts";
+import { type Caches, KEY_ID } from "./caches.ts";
+import type { DigestKeys } from "./digest-keys.ts";
 import { honored, switchProblems, type Tool } from "./honor.ts";
-import type { Keys } from "./keys.ts";
 import type { WatcherMetrics } from "./metrics.ts";
 import { nextStep, recheckAt, STUCK_MS, underWayUntil } from "./next-step.ts";
 import type { Pacer } from "./pacer.ts";
-import { appOf, type Tracking, trackingOf } from "./tracking.ts";
+import { appOf, hasSucceeded, type Tracking, trackingOf } from "./tracking.ts";
+import { keyFor, type WorkloadName } from "./workload-name.ts";
 
 export interface WatcherContext extends ControllerContext {
   honor: readonly Tool[];
   caches: Caches;
   bindings: Bindings;
-  keys: Keys;
+  digestKeys: DigestKeys;
   pacer: Pacer;
   metrics: WatcherMetrics;
 }
@@ -58,12 +59,12 @@ export class Reconciler {
   #saved: Stored<Footprint> | undefined;
   #written: Stored["metadata"] | undefined;
 
-  constructor(context: WatcherContext, name: WorkloadName, key: string) {
+  constructor(context: WatcherContext, name: WorkloadName) {
     const type = workloadTypes.find(({ kind }) => kind === name.kind);
     if (!type) throw new RangeError(`${name.kind} is not a kind of workload`);
     this.#context = context;
     this.#name = name;
-    this.#key = key;
+    this.#key = keyFor(name);
     this.#type = type;
   }
 
@@ -91,10 +92,13 @@ export class Reconciler {
   }
 
   async #look(live: Stored<Workload>, tracking: Tracking): Promise<Look> {
-    const { kube, clock, caches, keys, bindings } = this.#context;
+    const { kube, clock, caches, digestKeys, bindings } = this.#context;
     const { namespace } = this.#name;
     const stored = this.#latestFootprint();
-    const key = await keys.get(namespace, { uid: caches.config(namespace, KEY_ID)?.uid, keyId: stored?.spec.keyId });
+    const key = await digestKeys.get(namespace, {
+      uid: caches.config(namespace, KEY_ID)?.uid,
+      keyId: stored?.spec.keyId,
+    });
     const { policy, record } = await this.#policyOf(live, tracking);
     const proposal = { wanted: live, policy, bindingOf: bindings.of };
     const access = { deployer: kube, own: kube, clock };

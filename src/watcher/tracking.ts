@@ -1,3 +1,4 @@
+import type { App } from "../api/app.ts";
 import { RestartAnnotation } from "../api/footprint.ts";
 import { Annotation, Label } from "../api/names.ts";
 import type { KubeObject, ObjectName } from "../kube/types.ts";
@@ -46,6 +47,11 @@ export function appOf({ metadata }: KubeObject): ObjectName | undefined {
   return name
     ? { namespace: metadata?.annotations?.[Annotation.appNamespace] || metadata?.namespace, name }
     : undefined;
+}
+
+/** No rollout is under way or about to begin, and the last one left the App as it was meant to be. */
+export function hasSucceeded({ status }: App): boolean {
+  return status?.latest?.phase === "Succeeded" && status.latest.revision === status.revision;
 }
 
 /** The annotations that a workload and a namespace may both have. */

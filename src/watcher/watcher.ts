@@ -6,14 +6,15 @@ import { type Outcome, WorkQueue } from "../kube/queue.ts";
 import { Namespaces } from "../kube/resources.ts";
 import type { Stored } from "../kube/types.ts";
 import { Bindings } from "./bindings.ts";
-import { Caches, ownerOf, type WorkloadName } from "./caches.ts";
+import { Caches } from "./caches.ts";
+import { DigestKeys } from "./digest-keys.ts";
 import type { Tool } from "./honor.ts";
-import { Keys } from "./keys.ts";
 import { WatcherMetrics } from "./metrics.ts";
 import { STUCK_MS } from "./next-step.ts";
 import { Pacer } from "./pacer.ts";
 import { Reconciler, type WatcherContext } from "./reconciler.ts";
 import { settingsOf } from "./tracking.ts";
+import { keyFor, ownerOf, workloadFromKey } from "./workload-name.ts";
 
 export interface WatcherOptions {
   /** Other tools whose annotations are obeyed. */
@@ -53,7 +54,7 @@ class Term {
       pacer,
       metrics,
       bindings: new Bindings(),
-      keys: new Keys(context.kube),
+      digestKeys: new DigestKeys(context.kube),
     };
     this.#signal = signal;
     this.#queue = new WorkQueue({
@@ -78,9 +79,8 @@ class Term {
 
   async #reconcile(key: string): Promise<Outcome> {
     const { caches, pacer, metrics } = this.#context;
-    const [kind = "", namespace = "", name = ""] = key.split("/");
-    const workload = { kind, namespace, name };
-    const reconciler = this.#reconcilers.get(key) ?? new Reconciler(this.#context, workload, key);
+    const workload = workloadFromKey(key);
+    const reconciler = this.#reconcilers.get(key) ?? new Reconciler(this.#context, workload);
     this.#reconcilers.set(key, reconciler);
     try {
       return await reconciler.reconcile();
@@ -116,10 +116,6 @@ class Term {
       await recordEvent(this.#context, subject, { type: "Warning", reason: "BadAnnotation", message });
     }
   }
-}
-
-function keyFor({ kind, namespace, name }: WorkloadName): string {
-  return `${kind}/${namespace}/${name}`;
 }
 
 function mayBeRestarting({ spec, status }: Footprint, now: number): boolean {

@@ -10,7 +10,7 @@ export type Verdict = Pick<Ending, "cause" | "reason" | "exitCode" | "message">;
 /** The kubelet goes on trying after these, but no retry can succeed. */
 const HOPELESS = new Set(["InvalidImageName", "ErrImageNeverPull"]);
 /** The API keeps times to the second, and rounds down. */
-export const ROUNDING_MS = 1000;
+const ROUNDING_MS = 1000;
 
 /** For any pod, whoever made it: it has ended, was evicted or can never start. */
 export function deathOf(pod: Pod): Verdict | undefined {

@@ -1,11 +1,12 @@
+import { LRUCache } from "lru-cache";
 import type { Kube } from "../kube/client.ts";
 import { keyIdOf } from "../restarts/digests.ts";
 import { ensureKey } from "../restarts/key.ts";
 
 /** Spares a read of each namespace's digest key for as long as nothing suggests that it was replaced. */
-export class Keys {
+export class DigestKeys {
   readonly #kube: Kube;
-  readonly #known = new Map<string, { uid: string; key: Buffer }>();
+  readonly #known = new LRUCache<string, { uid: string; key: Buffer }>({ max: 10_000 });
 
   constructor(kube: Kube) {
     this.#kube = kube;

@@ -1,19 +1,19 @@
 import { LRUCache } from "lru-cache";
 import { Coalescer } from "./coalescer.ts";
 import type { SupplyContext } from "./context.ts";
-import { describeVerdict } from "./ending.ts";
 import { backoffFor } from "./history.ts";
 import { type Journal, podAndKey } from "./journal.ts";
 import type { Pod, Supplier } from "./marks.ts";
 import { labelsOf } from "./metrics.ts";
 import type { Start, Starter } from "./starter.ts";
 import { SupplyError } from "./supply-error.ts";
+import { describeVerdict } from "./verdict.ts";
 
 /** A crowd of new keys would otherwise cost the API server an Event each, which nobody reads. */
 const MOST_EVENTS_A_MINUTE = 25;
 
 /** What both ways of starting a pod have in common: one start per key at a time, back-off, and reporting. */
-export class Starts implements Starter {
+export class SharedStarter implements Starter {
   readonly #context: SupplyContext;
   readonly #journal: Journal;
   readonly #starterFor: (supplier: Supplier) => Starter;
