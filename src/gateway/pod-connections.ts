@@ -20,10 +20,10 @@ const byHold = new WeakMap<Hold, PodConnections>();
  * Agent, connecting comes before the request, so a failure to connect is sure to have sent nothing.
  */
 export class PodConnections {
-  readonly #host: string | undefined;
+  readonly #hold: Hold;
   readonly #all = new Set<Socket>();
   /** Oldest first. */
-  readonly #idle: { socket: Socket; port: number; since: number }[] = [];
+  readonly #idle: { socket: Socket; host: string | undefined; port: number; since: number }[] = [];
 
   static of(hold: Hold): PodConnections {
     let connections = byHold.get(hold);
@@ -31,8 +31,9 @@ export class PodConnections {
     return connections;
   }
 
-  private constructor({ pod, ended }: Hold) {
-    this.#host = pod.status?.podIP;
+  private constructor(hold: Hold) {
+    const { ended } = hold;
+    this.#hold = hold;
     const sweep = setInterval(() => this.#closeIdle(), IDLE_MS).unref();
     // A pod on a node that has vanished closes nothing itself.
     const closeAll = (): void => {
@@ -43,10 +44,16 @@ export class PodConnections {
     else ended.addEventListener("abort", closeAll);
   }
 
+  /** A pod gets another address when its sandbox is made again, as after a reboot of its node. */
+  get #host(): string | undefined {
+    return this.#hold.pod.status?.podIP;
+  }
+
   reuse(port: number): Socket | undefined {
     for (let idle = this.#idle.pop(); idle; idle = this.#idle.pop()) {
       const { socket, since } = idle;
-      if (idle.port === port && socket.readyState === "open" && performance.now() - since < IDLE_MS) return socket;
+      const isForAddress = idle.host === this.#host && idle.port === port;
+      if (isForAddress && socket.readyState === "open" && performance.now() - since < IDLE_MS) return socket;
       socket.destroy();
     }
     return undefined;
@@ -54,8 +61,9 @@ export class PodConnections {
 
   /** Resolves with nothing if the pod does not accept. */
   open(port: number): Promise<Socket | undefined> {
+    const host = this.#host;
     const socket = connect({
-      host: this.#host,
+      host,
       port,
       noDelay: true,
       keepAlive: true,
@@ -64,7 +72,7 @@ export class PodConnections {
     const timer = setTimeout(() => socket.destroy(), CONNECT_MS);
     this.#all.add(socket);
     // Node's HTTP client says "free" when an exchange has ended and the connection can serve another.
-    socket.on("free", () => this.#idle.push({ socket, port, since: performance.now() }));
+    socket.on("free", () => this.#idle.push({ socket, host, port, since: performance.now() }));
     socket.on("error", () => {}).on("close", () => this.#all.delete(socket));
     return new Promise<Socket | undefined>((resolve) => {
       socket.once("connect", () => resolve(socket)).once("close", () => resolve(undefined));

@@ -7,6 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { crc32 } from "node:zlib";
 import { expect } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
+import { Pods } from "../../../src/kube/resources.ts";
 import { type Sandbox, test } from "../../support/fixtures.ts";
 import {
   annotate,
@@ -212,6 +213,24 @@ test.concurrent("an address is dropped as soon as its pod is known to be gone", 
   await annotate(sandbox, pod.pod, { "sim.podwright.dev/run-seconds": "0" });
   await sandbox.until("the gateway has removed it", async () => (await supplier.events("Reaped")).length);
   expect((await send(gateway, supplier.proxyPath("a"))).body).toMatchObject({ key: "a" });
+});
+
+test.concurrent("a pod whose address changes is no longer sought at the old one", async ({ fileSandbox: sandbox }) => {
+  const { gateway, supplier, pod } = await answeredBy(sandbox, "moved", (_incoming, reply) => reply.end("old address"));
+  const spare = await answeredBy(sandbox, "spare", (_incoming, reply) => reply.end("new address"));
+  const ask = async () => (await send(gateway, supplier.proxyPath("a"))).text;
+  expect(await ask()).toBe("old address");
+
+  // As a kubelet does when it has had to make the pod's sandbox again.
+  const status = { podIP: spare.pod.ip, podIPs: [{ ip: spare.pod.ip }] };
+  await sandbox.kube.patch(
+    Pods,
+    { namespace: sandbox.namespace, name: pod.pod },
+    { status },
+    { subresource: "status" },
+  );
+  await sandbox.until("it is reached at the new one", async () => (await ask()) === "new address");
+  expect(new Set(await times(10, ask))).toEqual(new Set(["new address"]));
 });
 
 test.concurrent("a reply without a length is not passed off as whole when its pod resets", async ({
