@@ -1,7 +1,10 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
+import { endingSchema } from "../api/pod-supplier-schema.ts";
 import type { Supplier } from "./marks.ts";
 
 const SUPPLIER = ["namespace", "supplier"] as const;
+const REMOVALS = [...endingSchema.shape.cause.options, "Idle", "NodeRemoved", "Released"];
+
 type SupplierLabels = Record<(typeof SUPPLIER)[number], string>;
 
 /** No label ever holds a key: keys are unbounded, and may name people. */
@@ -47,8 +50,12 @@ export class SupplierMetrics {
     });
   }
 
+  /** Tenants make and delete suppliers at will, so a series must not outlive its supplier. */
   forget(supplier: Supplier): void {
-    for (const metric of [this.pods, this.poolSize, this.waitSeconds]) metric.remove(labelsOf(supplier));
+    const labels = labelsOf(supplier);
+    for (const metric of [this.pods, this.poolSize, this.waitSeconds]) metric.remove(labels);
+    for (const start of ["warm", "cold"]) this.claims.remove({ ...labels, start });
+    for (const reason of REMOVALS) this.reaped.remove({ ...labels, reason });
   }
 }
 
