@@ -1,11 +1,14 @@
-// tsx bench/gateway.ts: requests per second through the gateway, a minimal node:http proxy and nginx.
+// tsx bench/gateway.ts [--rounds N]: requests per second through the gateway, a minimal node:http proxy and nginx.
 // Needs nginx and wrk on PATH. All three proxy to one nginx, which stands in for a simulated pod.
+import { parseArgs } from "node:util";
+import type { OperatorProcess } from "../src/devcluster/operator-process.ts";
 import { freePort } from "../src/devcluster/ports.ts";
 import { CALLER, createSupplier, PORT, simulated, startGateway } from "../test/cluster/suppliers/support.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
-import { against, median, onSimulatedCluster, report, spread } from "./measure.ts";
+import { against, apiCalls, median, onSimulatedCluster, peakMiB, report, spread } from "./measure.ts";
 
-const ROUNDS = 7;
+const { values } = parseArgs({ options: { rounds: { type: "string", default: "7" } } });
+const ROUNDS = Number(values.rounds);
 const SECONDS = 1;
 const CONNECTIONS = 32;
 const WARM_UP_ROUNDS = 2;
@@ -23,16 +26,22 @@ http.createServer((request, response) => {
   request.pipe(upstream.on("error", () => response.destroy()));
 }).listen(port, "127.0.0.1");`;
 
-function startNginx(sandbox: Sandbox, servers: string): void {
+interface Proxy {
+  pid: number;
+  url: string;
+  /** For wrk. */
+  flags?: string[];
+}
+
+/** Returns its process id. */
+function startNginx(sandbox: Sandbox, servers: string): number {
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${kind};`);
   const http = `access_log off; keepalive_requests 1000000000; ${temporary.join(" ")} ${servers}`;
   const folder = sandbox.folder({ conf: `daemon off; master_process off; pid pid; events {} http { ${http} }` });
-  sandbox.spawn("nginx", ["-p", folder, "-c", "conf", "-e", "stderr"]);
+  return sandbox.spawn("nginx", ["-p", folder, "-c", "conf", "-e", "stderr"]).pid;
 }
 
-/** The URLs to load, by name, with any further arguments for wrk. */
-async function startProxies(sandbox: Sandbox): Promise<Record<string, string[]>> {
-  const gateway = await startGateway(sandbox);
+async function startProxies(sandbox: Sandbox, gateway: OperatorProcess): Promise<Record<string, Proxy>> {
   const token = await (await sandbox.user(CALLER)).token("podwright");
   const startPod = async (name: string, access: string) => {
     const supplier = await createSupplier(sandbox, name, { access, template: simulated({ http: "false" }) });
@@ -43,48 +52,50 @@ async function startProxies(sandbox: Sandbox): Promise<Record<string, string[]>>
   startNginx(sandbox, `server { listen ${open.ip}:${PORT}; listen ${guarded.ip}:${PORT}; return 200 "hello\\n"; }`);
 
   const [minimalPort, nginxPort] = [await freePort(), await freePort()];
-  sandbox.spawn(process.execPath, ["-e", MINIMAL_PROXY, String(minimalPort), open.ip, String(PORT)]);
+  const minimal = sandbox.spawn(process.execPath, ["-e", MINIMAL_PROXY, String(minimalPort), open.ip, String(PORT)]);
   const pass = 'proxy_pass http://pod; proxy_http_version 1.1; proxy_set_header Connection "";';
   const upstream = `upstream pod { server ${open.ip}:${PORT}; keepalive ${CONNECTIONS}; }`;
-  startNginx(sandbox, `${upstream} server { listen 127.0.0.1:${nginxPort}; location / { ${pass} } }`);
+  const nginx = startNginx(sandbox, `${upstream} server { listen 127.0.0.1:${nginxPort}; location / { ${pass} } }`);
 
   const plain = {
-    minimal: `http://127.0.0.1:${minimalPort}/`,
-    nginx: `http://127.0.0.1:${nginxPort}/`,
-    gateway: open.url,
+    minimal: { pid: minimal.pid, url: `http://127.0.0.1:${minimalPort}/` },
+    nginx: { pid: nginx, url: `http://127.0.0.1:${nginxPort}/` },
+    gateway: { pid: gateway.pid!, url: open.url },
   };
-  for (const url of Object.values(plain)) await sandbox.until(`${url} answers`, async () => (await fetch(url)).ok);
-  return {
-    ...Object.fromEntries(Object.entries(plain).map(([name, url]) => [name, [url]])),
-    "gateway with a token": [guarded.url, "-H", `Authorization: Bearer ${token}`],
-  };
+  for (const { url } of Object.values(plain)) await sandbox.until(`${url} answers`, async () => (await fetch(url)).ok);
+  const flags = ["-H", `Authorization: Bearer ${token}`];
+  return { ...plain, "gateway with a token": { pid: gateway.pid!, url: guarded.url, flags } };
 }
 
-async function requestsPerSecond(sandbox: Sandbox, target: string[]): Promise<number> {
-  const { code, output } = await sandbox.spawn("wrk", ["-t1", `-c${CONNECTIONS}`, `-d${SECONDS}s`, ...target]).result;
+async function requestsPerSecond(sandbox: Sandbox, { url, flags = [] }: Proxy): Promise<number> {
+  const { code, output } = await sandbox.spawn("wrk", ["-t1", `-c${CONNECTIONS}`, `-d${SECONDS}s`, ...flags, url])
+    .result;
   if (code !== 0 || /Non-2xx|Socket errors/.test(output)) throw new Error(`not every request succeeded:\n${output}`);
   return Number(/Requests\/sec:\s+([\d.]+)/.exec(output)![1]);
 }
 
 await onSimulatedCluster(async (sandbox) => {
-  const targets = await startProxies(sandbox);
-  const rounds: Record<string, number>[] = [];
-  for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+  const gateway = await startGateway(sandbox);
+  const proxies = Object.entries(await startProxies(sandbox, gateway));
+  const round = async () => {
     const rates: Record<string, number> = {};
-    for (const [name, target] of Object.entries(targets)) rates[name] = await requestsPerSecond(sandbox, target);
-    if (round >= 0) rounds.push(rates);
-  }
-  const rows = Object.keys(targets).map((name) => {
+    for (const [name, proxy] of proxies) rates[name] = await requestsPerSecond(sandbox, proxy);
+    return rates;
+  };
+  for (let count = 0; count < WARM_UP_ROUNDS; count++) await round();
+  const callsBefore = await apiCalls(gateway);
+  const rounds: Record<string, number>[] = [];
+  while (rounds.length < ROUNDS) rounds.push(await round());
+  const calls = (await apiCalls(gateway)) - callsBefore;
+
+  const rows = proxies.map(([name, { pid }]) => {
+    const own = rounds.map((rates) => rates[name]!);
     const ratio = median(rounds.map((rates) => rates[name]! / rates.minimal!));
     const verdict = name.startsWith("gateway") ? against(ratio, { atLeast: AT_LEAST }) : ratio.toFixed(2);
-    return [
-      name,
-      spread(
-        rounds.map((rates) => rates[name]!),
-        "requests/s",
-      ),
-      verdict,
-    ];
+    return [name, spread(own, "requests/s"), verdict, peakMiB(pid).toFixed(0)];
   });
-  report(`Proxies under ${CONNECTIONS} connections, ${ROUNDS} rounds`, [["PROXY", "RATE", "AGAINST MINIMAL"], ...rows]);
+  report(`Proxies under ${CONNECTIONS} connections, ${ROUNDS} rounds, in which the gateway made ${calls} API calls`, [
+    ["PROXY", "RATE", "AGAINST MINIMAL", "PEAK MIB"],
+    ...rows,
+  ]);
 });
