@@ -32,6 +32,13 @@ test("row 44: fresh pods are looked at again for a minute after a change, since 
   expect(waits).toEqual([2000, 8000, 38_000, Infinity]);
 });
 
+test("a queued workload is looked at only once a minute, however recent the change", () => {
+  const world = tracked();
+  expect(step(world.write(k("2")))).toBe("restart");
+  const summary = { standing: "Reconciling", reason: "Queued", message: "" } as const;
+  expect(recheckAt(world.survey(), summary) - world.now).toBe(60_000);
+});
+
 test("row 45: a key that never settles is acted on after six settle times", () => {
   const world = tracked();
   const settings = { settleMs: 5000, owedSince: world.now };

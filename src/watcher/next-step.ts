@@ -83,12 +83,13 @@ export function underWayUntil({ live, revisions, baseline, now }: Survey): numbe
 
 /**
  * A container can restart without any change to its workload, and its pod's status tells of that only later. So a recent
- * change is looked at again, ever less often, and stale pods once a minute.
+ * change is looked at again, ever less often, and stale pods once a minute. A workload that is queued will be judged
+ * afresh when its turn comes, and the looks of a long line would slow the restarts that it waits for.
  */
-export function recheckAt({ baseline, now }: Survey, { standing }: Summary): number {
+export function recheckAt({ baseline, now }: Survey, { standing, reason }: Summary): number {
   const last = baseline.changes.at(-1);
   const age = last ? now - Date.parse(last.noticedAt) : Infinity;
-  if (age < RECHECK.longestMs) return now + Math.max(age, RECHECK.firstMs);
+  if (age < RECHECK.longestMs && reason !== "Queued") return now + Math.max(age, RECHECK.firstMs);
   return standing === "Ready" ? Infinity : now + RECHECK.longestMs;
 }
 
