@@ -44,8 +44,8 @@ export function processorTimes(): Map<number, { program: string; ms: number }> {
     const [, program = "", rest = ""] = /\((.*)\) (.*)/.exec(readFileSync(`/proc/${pid}/stat`, "utf8")) ?? [];
     const [userTicks, systemTicks] = rest.split(" ").slice(11).map(Number);
     times.set(pid, { program, ms: (userTicks! + systemTicks!) * 10 });
-    for (const child of readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [])
-      visit(Number(child));
+    const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
+    for (const child of children) visit(Number(child));
   };
   visit(process.pid);
   return times;

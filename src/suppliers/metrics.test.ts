@@ -9,8 +9,9 @@ test("a deleted supplier leaves no series behind, and takes none of another's", 
   const [gone, kept] = [aSupplier({}, { name: "gone" }), aSupplier({}, { name: "kept" })];
   for (const labels of [gone, kept].map(labelsOf)) {
     for (const start of ["warm", "cold"]) metrics.claims.inc({ ...labels, start });
-    for (const reason of ["Failed", "StartTimeout", "Idle", "NodeRemoved", "Released"])
+    for (const reason of ["Failed", "StartTimeout", "Idle", "NodeRemoved", "Released"]) {
       metrics.reaped.inc({ ...labels, reason });
+    }
     for (const gauge of [metrics.pods, metrics.poolSize]) gauge.set(labels, 1);
     metrics.waitSeconds.observe(labels, 1);
   }
