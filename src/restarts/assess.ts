@@ -22,6 +22,12 @@ export interface RestartQuestion extends Pick<Proposal, "wanted" | "config" | "e
   live: Stored<Workload> | undefined;
 }
 
+/** What Podwright has stored for a workload. */
+export interface Records {
+  stored: Stored<Footprint> | undefined;
+  key: Buffer;
+}
+
 const MOST_CONFLICTS = 8;
 
 /** Writes nothing. Without a baseline, running pods count as having the live config. */
@@ -41,15 +47,24 @@ export async function track(access: RestartAccess, live: Stored<Workload>): Prom
   await record(access, live, { wanted: live }).catch(ignoring(403));
 }
 
+export async function readRecords({ own }: RestartAccess, live: Stored<Workload>): Promise<Records> {
+  const [stored, key] = await Promise.all([readFootprint(own, live), ensureKey(own, live.metadata.namespace ?? "")]);
+  return { stored, key };
+}
+
 /**
  * Call after writing the config and before writing the workload. It judges by the live config, not by `config`: only what
- * has really been written may enter the baseline.
+ * has really been written may enter the baseline. `records` may have been read ahead.
  */
-export async function prepare(access: RestartAccess, question: RestartQuestion): Promise<Assessment> {
+export async function prepare(
+  access: RestartAccess,
+  question: RestartQuestion,
+  records?: Records,
+): Promise<Assessment> {
   const { live, wanted, excused, force } = question;
   if (live) {
     return unlessForbidden(live, question, async () => {
-      return (await record(access, live, { wanted, excused, force }, { beforeWrite: true })).assessment;
+      return (await record(access, live, { wanted, excused, force }, { beforeWrite: true, records })).assessment;
     });
   }
   const assessment = await assessCreation(access, question);
@@ -72,11 +87,10 @@ function record(
   access: RestartAccess,
   live: Stored<Workload>,
   proposal: Proposal,
-  { beforeWrite = false } = {},
+  { beforeWrite = false, records }: { beforeWrite?: boolean; records?: Records } = {},
 ): Promise<{ footprint: Stored<Footprint>; surveyed: Survey; assessment: Assessment }> {
-  return despiteConflicts(async () => {
-    const stored = await readFootprint(access.own, live);
-    const key = await ensureKey(access.own, live.metadata.namespace ?? "");
+  return despiteConflicts(async (isFirst) => {
+    const { stored, key } = (isFirst && records) || (await readRecords(access, live));
     const surveyed = survey(await observe(access, { live, stored: stored?.spec, key }, proposal), proposal);
     const assessment = decideForApply(surveyed, proposal.wanted);
     const restamps = beforeWrite && assessment.stamp !== stampOf(live.spec?.template);
@@ -123,10 +137,10 @@ async function unlessForbidden(
 }
 
 /** The watcher keeps the same Footprints up to date. */
-async function despiteConflicts<T>(attempt: () => Promise<T>): Promise<T> {
+async function despiteConflicts<T>(attempt: (isFirst: boolean) => Promise<T>): Promise<T> {
   for (let conflicts = 0; ; conflicts++) {
     try {
-      return await attempt();
+      return await attempt(conflicts === 0);
     } catch (error) {
       if (!isConflict(error) || conflicts >= MOST_CONFLICTS) throw error;
     }

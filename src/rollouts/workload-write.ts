@@ -1,5 +1,5 @@
 import { Annotation } from "../api/names.ts";
-import { isConflict } from "../kube/errors.ts";
+import { ignoring, isConflict } from "../kube/errors.ts";
 import type { Stored } from "../kube/types.ts";
 import { type LiveObject, readObject } from "../objects/address.ts";
 import { applyOver, dryRun, FIELD_MANAGER, handOverReplicas, patchOver } from "../objects/apply.ts";
@@ -7,7 +7,7 @@ import type { Manifest } from "../objects/manifest.ts";
 import type { Workload } from "../objects/workload.ts";
 import { replicasOf, workloadStampOf, withReplicas, withStamp } from "../planning/pod-template.ts";
 import type { Write } from "../planning/work-order.ts";
-import { confirm, prepare } from "../restarts/assess.ts";
+import { confirm, prepare, readRecords } from "../restarts/assess.ts";
 import { changedMeanwhile, type Run } from "./run.ts";
 
 export const SCALE_MANAGER = `${FIELD_MANAGER}-scale`;
@@ -20,21 +20,25 @@ interface Stamped {
   live: LiveObject | undefined;
 }
 
-/** The workload together with its stamp: one write, one restart. `known` has been found to be the App's. */
+/**
+ * The workload together with its stamp: one write, one restart. `known` has been found to be the App's, and was read
+ * before the commit that `announced` includes.
+ */
 export async function writeWorkload(
   run: Run,
   write: Write,
-  known: Stored | undefined,
+  known: LiveObject | undefined,
   announced: Promise<void>,
 ): Promise<LiveObject> {
   // Stamping it writes to it too, to hand over its replicas.
   if (write.restart?.autoscaled) await announced;
   for (let conflicts = 0; ; conflicts++) {
-    const live = known && (await readObject(run.deployer, write.entry.address));
+    const live = conflicts === 0 ? known : await readObject(run.deployer, write.entry.address);
     try {
       // One that has been replaced meanwhile is not ours to write: creating over it conflicts.
       const stamped = await stampWorkload(run, write, live?.metadata.uid === known?.metadata.uid ? live : undefined);
       await announced;
+      if (conflicts > 0) await run.commit();
       const written = await writeStamped(run, write, stamped);
       await confirm(run.access, written as Stored<Workload>);
       return written;
@@ -55,22 +59,24 @@ export async function stampWorkload(run: Run, write: Write, found: LiveObject | 
   const live = yields ? await handOverReplicas(run.deployer, address, found) : found;
   const object = write.object && yields ? withReplicas(write.object, undefined) : (write.object ?? live);
   if (!object) throw changedMeanwhile();
-  const wanted =
-    write.object && live ? await dryRun(run.deployer, address, withStamp(object, workloadStampOf(live))) : object;
+  const [wanted, records] = await Promise.all([
+    write.object && live ? dryRun(run.deployer, address, withStamp(object, workloadStampOf(live))) : object,
+    // Only to save time: `prepare` knows what to do if they cannot be read.
+    live && readRecords(run.access, live as Stored<Workload>).catch(ignoring(403, 409)),
+  ]);
   const question = {
     live: live as Stored<Workload> | undefined,
     wanted: wanted as Workload,
     excused: new Map(restart?.excused),
     force: restart?.force,
   };
-  return { object: withStamp(object, (await prepare(run.access, question)).stamp), live };
+  return { object: withStamp(object, (await prepare(run.access, question, records)).stamp), live };
 }
 
 async function writeStamped(run: Run, write: Write, { object, live }: Stamped): Promise<LiveObject> {
   const { deployer } = run;
   const { address } = write.entry;
   if (live && !write.object && workloadStampOf(object) === workloadStampOf(live)) return live;
-  await run.commit();
   if (live && !write.object) {
     const template = { metadata: { annotations: { [Annotation.stamp]: workloadStampOf(object) ?? null } } };
     return patchOver(deployer, address, live, { spec: { template } }, FIELD_MANAGER);

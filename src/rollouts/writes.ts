@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import type { Stored } from "../kube/types.ts";
-import { type Address, CONCURRENCY, readObjects } from "../objects/address.ts";
+import { type Address, CONCURRENCY, type LiveObject, readObjects } from "../objects/address.ts";
 import { applyOver, dismissDeployTools, ownedFieldsDigest } from "../objects/apply.ts";
 import { inTiers } from "../objects/kinds.ts";
 import { displayName, idOf } from "../objects/manifest.ts";
@@ -17,11 +17,14 @@ import { writeWorkload } from "./workload-write.ts";
 export async function performWrites(run: Run, all: readonly Write[]): Promise<Holdup | undefined> {
   if (all.length === 0) return undefined;
   const addresses = all.map(({ entry }) => entry.address);
-  const [inventory, live] = await Promise.all([
+  const plain = addresses.filter((address) => !workloadTypeOf(address));
+  const [inventory, workloads, others] = await Promise.all([
     run.inventory(),
-    readObjects(run.deployer, addresses, { metadataOnly: true }),
+    readObjects(run.deployer, addresses.filter(workloadTypeOf)),
+    readObjects(run.deployer, plain, { metadataOnly: true }),
   ]);
-  const liveFor = ({ entry }: Write): Stored | undefined => live.get(idOf(entry.address));
+  const live = new Map([...workloads, ...others]);
+  const liveFor = ({ entry }: Write): LiveObject | undefined => live.get(idOf(entry.address));
   const isMade = (write: Write): boolean => {
     if (!write.object) return !liveFor(write);
     const entry = inventory.get(write.entry.address);
@@ -87,7 +90,7 @@ export async function trackReaders(run: Run, readers: readonly Address[]): Promi
 async function performWrite(
   run: Run,
   write: Write,
-  live: Stored | undefined,
+  live: LiveObject | undefined,
   announced: Promise<void>,
 ): Promise<Holdup | undefined> {
   const { entry, object, adopt } = write;
