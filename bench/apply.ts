@@ -1,145 +1,171 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
+import pMap from "p-map";
+import { ConfigMaps } from "../src/kube/resources.ts";
+import { CONCURRENCY } from "../src/objects/address.ts";
+import type { Manifest } from "../src/objects/manifest.ts";
+import { writeYaml } from "../src/objects/yaml-output.ts";
 import { CLI } from "../test/support/cluster.ts";
+import type { RunningCommand } from "../test/support/running-command.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
 import { against, median, onSimulatedCluster, peakMiB, report, spread, timed } from "./measure.ts";
 
 const { values } = parseArgs({
   options: { rounds: { type: "string", default: "5" }, "large-rounds": { type: "string", default: "3" } },
 });
-const CASES = { Install: 0.6, "No change": 0.12, "One change": 0.2 };
+const TARGETS = { Install: 0.6, "No change": 0.12, "One change": 0.2 };
 const [SMALL, LARGE] = [200, 2000];
 
-type Case = keyof typeof CASES;
-type Samples = Record<Case, number[]>;
-type Tool = (chart: string, namespace: string, isInstall: boolean) => [string, ...string[]];
+type Case = keyof typeof TARGETS;
+type Tool = keyof typeof tools;
+type Command = [program: string, ...args: string[]];
+type ByCase<T> = Record<Case, T>;
 
-const tools = {
-  podwright: (chart, namespace) => [process.execPath, CLI, "apply", "bench", join(chart, "templates"), "-n", namespace],
-  helm: (chart, namespace, isInstall) => ["helm", isInstall ? "install" : "upgrade", "bench", chart, "-n", namespace],
-  kubectl: (chart, namespace) => ["kubectl", "apply", "--server-side", "-f", join(chart, "templates"), "-n", namespace],
-} satisfies Record<string, Tool>;
-
-const cases = Object.keys(CASES) as Case[];
-const noSamples = (): Samples => ({ Install: [], "No change": [], "One change": [] });
-
-/** Every tool is given the same file, which has nothing to template. */
-function writeChart(folder: string, count: number, firstValue: string): void {
-  const objects = Array.from({ length: count }, (_, at) => {
-    const data = `  host: service-${at}.example.test\n  port: "8080"\n  mode: ${at === 0 ? firstValue : "plain"}\n`;
-    return `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: settings-${at}\ndata:\n${data}`;
-  });
-  mkdirSync(join(folder, "templates"), { recursive: true });
-  writeFileSync(join(folder, "Chart.yaml"), "apiVersion: v2\nname: bench\nversion: 1.0.0\n");
-  writeFileSync(join(folder, "templates", "settings.yaml"), objects.join("---\n"));
+interface Cost {
+  calls: number;
+  commandMiB: number;
+  operatorMiB: number;
 }
 
-/** The three cases in a namespace that is new to the tool. */
-async function runCases(
+const podwright = (chart: string): Command => [process.execPath, CLI, "apply", "bench", join(chart, "templates")];
+const tools = {
+  podwright,
+  "podwright, first run": (chart) => ["env", "NODE_DISABLE_COMPILE_CACHE=1", ...podwright(chart)],
+  helm: (chart, name) => ["helm", name === "Install" ? "install" : "upgrade", "bench", chart],
+  kubectl: (chart) => ["kubectl", "apply", "--server-side", "-f", join(chart, "templates")],
+} satisfies Record<string, (chart: string, name: Case) => Command>;
+
+const cases = Object.keys(TARGETS) as Case[];
+const mib = (value: number): string => `${value.toFixed(0)} MiB`;
+
+function configMaps(count: number, firstMode = "plain"): Manifest[] {
+  return Array.from({ length: count }, (_, at) => ({
+    apiVersion: "v1",
+    kind: "ConfigMap",
+    metadata: { name: `settings-${at}` },
+    data: { host: `service-${at}.example.test`, port: "8080", mode: at === 0 ? firstMode : "plain" },
+  }));
+}
+
+/** The three cases in a namespace that is new to the tool. Every tool is given the same file, with nothing to template. */
+async function runCases<T>(
   sandbox: Sandbox,
-  tool: Tool,
-  namespace: string,
-  count: number,
-  measure: (name: Case, command: string[]) => Promise<unknown>,
-): Promise<void> {
-  const chart = sandbox.folder();
+  { tool, namespace, count }: { tool: Tool; namespace: string; count: number },
+  measure: (command: Command) => Promise<T>,
+): Promise<ByCase<T>> {
+  const chart = sandbox.folder({ "Chart.yaml": "apiVersion: v2\nname: bench\nversion: 1.0.0\n" });
+  mkdirSync(join(chart, "templates"));
+  const results = {} as ByCase<T>;
   for (const name of cases) {
-    writeChart(chart, count, name === "One change" ? "changed" : "plain");
-    await measure(name, tool(chart, namespace, name === "Install"));
+    const objects = configMaps(count, name === "One change" ? "changed" : "plain");
+    writeFileSync(join(chart, "templates", "settings.yaml"), writeYaml(objects));
+    results[name] = await measure([...tools[tool](chart, name), "-n", namespace]);
+  }
+  return results;
+}
+
+async function succeeded(command: RunningCommand): Promise<void> {
+  const { code, output } = await command.result;
+  if (code !== 0) throw new Error(`${command.line} exited with ${code}:\n${output}`);
+}
+
+/** The floor of an install that tries every object first: only those requests, from a client that is already running. */
+async function requestsAlone({ kube }: Sandbox, namespace: string, count: number): Promise<void> {
+  const objects = configMaps(count).map((object) => ({ ...object, metadata: { ...object.metadata, namespace } }));
+  for (const dryRun of [true, false]) {
+    await pMap(objects, (object) => kube.apply<Manifest>(ConfigMaps, object, { dryRun }), { concurrency: CONCURRENCY });
   }
 }
 
-async function succeed(sandbox: Sandbox, [program, ...args]: string[], kubeconfig?: string): Promise<string> {
-  const { code, output } = await sandbox.spawn(program!, args, { kubeconfig }).result;
-  if (code !== 0) throw new Error(`${program} ${args.join(" ")} exited with ${code}:\n${output}`);
-  return output;
-}
-
-async function newNamespaces(sandbox: Sandbox, count: number): Promise<string[]> {
-  return Promise.all(Array.from({ length: count }, () => sandbox.addNamespace()));
-}
-
-/** The first round of each tool warms the API server and the operator, and is not counted. */
+/** With the small size, a first round warms the API server, the operator and the CLI's cache, and is not counted. */
 async function timeTools(
   sandbox: Sandbox,
-  names: (keyof typeof tools)[],
+  chosen: Tool[],
   count: number,
   rounds: number,
-): Promise<Record<string, Samples>> {
-  const samples = Object.fromEntries(names.map((name) => [name, noSamples()]));
+): Promise<{ times: (tool: Tool, name: Case) => number[]; floor: number[] }> {
   const warmUps = count === SMALL ? 1 : 0;
-  const namespaces = await newNamespaces(sandbox, (rounds + warmUps) * names.length);
+  const needed = (rounds + warmUps) * (chosen.length + 1);
+  const namespaces = await Promise.all(Array.from({ length: needed }, () => sandbox.addNamespace()));
   const operator = await sandbox.startOperator({ namespaces: "all", args: ["--log-level=info"] });
+  const [runs, floor]: [({ tool: Tool } & ByCase<number>)[], number[]] = [[], []];
   for (let round = -warmUps; round < rounds; round++) {
-    for (const tool of names) {
-      await runCases(sandbox, tools[tool], namespaces.pop()!, count, async (name, command) => {
-        const ms = await timed(() => succeed(sandbox, command));
-        if (round >= 0) samples[tool]![name].push(ms);
-      });
+    for (const tool of chosen) {
+      const times = await runCases(sandbox, { tool, namespace: namespaces.pop()!, count }, ([program, ...args]) =>
+        timed(() => succeeded(sandbox.spawn(program, args))),
+      );
+      if (round >= 0) runs.push({ tool, ...times });
     }
+    if (count === SMALL) floor.push(await timed(() => requestsAlone(sandbox, namespaces.pop()!, count)));
   }
   await operator.stop();
-  return samples;
+  const times = (tool: Tool, name: Case): number[] => runs.filter((run) => run.tool === tool).map((run) => run[name]);
+  return { times, floor: floor.slice(warmUps) };
 }
 
 /** Apart from the timing, since counting goes through a proxy. */
-async function countCosts(
-  sandbox: Sandbox,
-  count: number,
-): Promise<Record<Case, { calls: number; cliMiB: number; operatorMiB: number }>> {
-  const [namespace] = await newNamespaces(sandbox, 1);
-  const via = await sandbox.faultProxy();
-  const operator = await sandbox.startOperator({ namespaces: [namespace!], via });
+async function countCosts(sandbox: Sandbox, tool: Tool, count: number): Promise<ByCase<Cost>> {
+  const [namespace, via] = await Promise.all([sandbox.addNamespace(), sandbox.faultProxy()]);
+  const operator = tool === "podwright" ? await sandbox.startOperator({ namespaces: [namespace], via }) : undefined;
   const { kubeconfig } = await sandbox.user("admin", { namespace, via });
-  const printPeak = 'data:text/javascript,process.on("exit",()=>console.log("peak",process.resourceUsage().maxRSS))';
-  const costs = {} as Awaited<ReturnType<typeof countCosts>>;
-  await runCases(sandbox, tools.podwright, namespace!, count, async (name, [node, ...args]) => {
+  const costs = await runCases(sandbox, { tool, namespace, count }, async ([program, ...args]) => {
     const before = via.requests.length;
-    const output = await succeed(sandbox, [node!, `--import=${printPeak}`, ...args], kubeconfig);
-    const cliMiB = Number(/peak (\d+)/.exec(output)?.[1]) / 1024;
-    costs[name] = { calls: via.requests.length - before, cliMiB, operatorMiB: peakMiB(operator.pid!) };
+    const command = sandbox.spawn(program, args, { kubeconfig });
+    const [commandMiB] = await Promise.all([lastPeakMiB(command), succeeded(command)]);
+    return { calls: via.requests.length - before, commandMiB, operatorMiB: operator ? peakMiB(operator.pid!) : 0 };
   });
-  await operator.stop();
+  await operator?.stop();
   return costs;
 }
 
+/** A process that has ended takes its figures with it. */
+async function lastPeakMiB(command: RunningCommand): Promise<number> {
+  let peak = 0;
+  for (; !command.ended; await sleep(2)) {
+    try {
+      peak = peakMiB(command.pid) || peak;
+    } catch {
+      break;
+    }
+  }
+  return peak;
+}
+
 await onSimulatedCluster(async (sandbox) => {
-  const small = await timeTools(sandbox, ["podwright", "helm", "kubectl"], SMALL, Number(values.rounds));
-  const smallCosts = await countCosts(sandbox, SMALL);
-  const ratio = (tool: string, name: Case): number => median(small[tool]![name]) / median(small.helm![name]);
-  report(`${SMALL} ConfigMaps, ${values.rounds} rounds`, [
-    [
-      "Case",
-      "podwright",
-      "helm",
-      "kubectl",
-      "podwright/helm",
-      "kubectl/helm",
-      "API calls",
-      "CLI peak",
-      "Operator peak",
-    ],
-    ...cases.map((name) => [
-      name,
-      ...Object.values(small).map((samples) => spread(samples[name])),
-      against(ratio("podwright", name), { atMost: CASES[name] }),
-      ratio("kubectl", name).toFixed(2),
-      String(smallCosts[name].calls),
-      ...[smallCosts[name].cliMiB, smallCosts[name].operatorMiB].map((peak) => `${peak.toFixed(0)} MiB`),
-    ]),
-  ]);
+  const all = Object.keys(tools) as Tool[];
+  const small = await timeTools(sandbox, all, SMALL, Number(values.rounds));
+  const costs = new Map<Tool, ByCase<Cost>>();
+  for (const tool of ["podwright", "helm", "kubectl"] as const) costs.set(tool, await countCosts(sandbox, tool, SMALL));
+
+  for (const name of cases) {
+    const ofHelm = (samples: number[]): number => median(samples) / median(small.times("helm", name));
+    const row = (tool: Tool): string[] => {
+      const [times, cost] = [small.times(tool, name), costs.get(tool)?.[name]];
+      const ratio = tool === "podwright" ? against(ofHelm(times), { atMost: TARGETS[name] }) : ofHelm(times).toFixed(2);
+      const peaks = [cost?.commandMiB, cost?.operatorMiB].map((peak) => (peak ? mib(peak) : ""));
+      return [tool, spread(times), ratio, String(cost?.calls ?? ""), ...peaks];
+    };
+    report(`${name}: ${SMALL} ConfigMaps, ${values.rounds} rounds`, [
+      ["Tool", "Time", "Against helm", "API calls", "Command's peak", "Operator's peak"],
+      ...all.map(row),
+      ...(name === "Install"
+        ? [["dry runs and writes alone", spread(small.floor), ofHelm(small.floor).toFixed(2)]]
+        : []),
+    ]);
+  }
 
   if (Number(values["large-rounds"]) === 0) return;
-  const large = (await timeTools(sandbox, ["podwright"], LARGE, Number(values["large-rounds"]))).podwright!;
-  const largeCosts = await countCosts(sandbox, LARGE);
-  report(`${LARGE} ConfigMaps, ${values["large-rounds"]} rounds`, [
-    ["Case", "podwright", `Time against ${SMALL}`, "CLI peak against it", "Operator peak against it", "API calls"],
+  const large = await timeTools(sandbox, ["podwright"], LARGE, Number(values["large-rounds"]));
+  const [smallCosts, largeCosts] = [costs.get("podwright")!, await countCosts(sandbox, "podwright", LARGE)];
+  report(`${LARGE} ConfigMaps against ${SMALL}, ${values["large-rounds"]} rounds`, [
+    ["Case", "podwright", "Time", "Command's peak", "Operator's peak", "API calls"],
     ...cases.map((name) => [
       name,
-      spread(large[name]),
-      against(median(large[name]) / median(small.podwright![name]), { atMost: 10 }),
-      against(largeCosts[name].cliMiB / smallCosts[name].cliMiB, { atMost: 10 }),
+      spread(large.times("podwright", name)),
+      against(median(large.times("podwright", name)) / median(small.times("podwright", name)), { atMost: 10 }),
+      against(largeCosts[name].commandMiB / smallCosts[name].commandMiB, { atMost: 10 }),
       against(largeCosts[name].operatorMiB / smallCosts[name].operatorMiB, { atMost: 10 }),
       String(largeCosts[name].calls),
     ]),

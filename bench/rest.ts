@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseArgs } from "node:util";
 import pMap from "p-map";
 import { Apps } from "../src/api/app.ts";
 import { deployerManifests } from "../src/cli/deployer-account.ts";
@@ -6,9 +7,12 @@ import { Pods } from "../src/kube/resources.ts";
 import { configMap, reading, workload } from "../test/cluster/engine/apps.ts";
 import { describeRequest } from "../test/support/fault-proxy/api-request.ts";
 import type { FaultProxy } from "../test/support/fault-proxy/fault-proxy.ts";
-import { against, onSimulatedCluster, peakMiB, report } from "./measure.ts";
+import { against, onSimulatedCluster, peakMiB, report, timed } from "./measure.ts";
 
-const [APPS, NAMESPACES, PODS_EACH] = [500, 50, 4];
+const { values } = parseArgs({
+  options: { apps: { type: "string", default: "500" }, namespaces: { type: "string", default: "50" } },
+});
+const [APPS, NAMESPACES, PODS_EACH] = [Number(values.apps), Number(values.namespaces), 4];
 /** Longer than the watcher's settle time, and than any retry that is still pending. */
 const WATCHED_SECONDS = 15;
 const QUIET_SECONDS = 6;
@@ -40,7 +44,8 @@ await onSimulatedCluster(async (sandbox) => {
     process.stderr.write(".");
   };
   // A few namespaces at a time, as an installation grows.
-  await pMap(Array.from({ length: NAMESPACES }), fill, { concurrency: 3 });
+  const fillMs = await timed(() => pMap(Array.from({ length: NAMESPACES }), fill, { concurrency: 3 }));
+  const fillCalls = via.requests.length;
   await untilQuiet(via);
 
   const rows: string[][] = [];
@@ -58,7 +63,8 @@ await onSimulatedCluster(async (sandbox) => {
     ]);
   }
   const pods = (await kube.list(Pods, { metadataOnly: true })).length;
-  report(`${APPS} Apps in ${NAMESPACES} namespaces with ${pods} simulated pods`, [
+  const made = `installed in ${(fillMs / 1000).toFixed(0)} s with ${fillCalls} API calls`;
+  report(`${APPS} Apps in ${NAMESPACES} namespaces with ${pods} simulated pods, ${made}`, [
     ["Moment", "Peak resident MiB", "Writes besides Leases", ""],
     ...rows,
   ]);

@@ -99,7 +99,8 @@ class Progress {
 
   present(spinner: Span): Line[] {
     const lines = this.#rollout ? present(this.#rollout, spinner, this.#session.clock.now()) : [];
-    return lines.length > 0 ? lines : [[spinner, ` ${this.#waiting ?? "Waiting for the operator."}`]];
+    const usual = this.#rollout ? "Finishing." : "Waiting for the operator.";
+    return lines.length > 0 ? lines : [[spinner, ` ${this.#waiting ?? usual}`]];
   }
 
   close(): void {
