@@ -56,9 +56,13 @@ export async function loadPackage(kube: Kube, name: ObjectName): Promise<Package
 }
 
 /** Half-written packages too. `createdAt` is the time of the latest write, in milliseconds. */
-export async function listPackages(kube: Kube, owner: PackageOwner): Promise<{ name: string; createdAt: number }[]> {
+export async function listPackages(
+  kube: Kube,
+  owner: PackageOwner,
+  { mayBeStale = false } = {},
+): Promise<{ name: string; createdAt: number }[]> {
   const times = new Map<string, number>();
-  for (const secret of await secretsOf(kube, owner)) {
+  for (const secret of await secretsOf(kube, owner, mayBeStale)) {
     const name = blobNameOf(secret) ?? "";
     times.set(name, Math.max(times.get(name) ?? 0, Date.parse(secret.metadata.creationTimestamp)));
   }
@@ -93,7 +97,7 @@ export function inlinePackage(resources: Manifest[]): Package {
   return packageOf("manifests", objects);
 }
 
-function secretsOf(kube: Kube, { namespace, app }: PackageOwner): Promise<Stored[]> {
+function secretsOf(kube: Kube, { namespace, app }: PackageOwner, mayBeStale = false): Promise<Stored[]> {
   const labelSelector = `${Label.app}=${app},${Label.holds}=package`;
-  return kube.list(Secrets, { namespace, labelSelector, metadataOnly: true });
+  return kube.list(Secrets, { namespace, labelSelector, metadataOnly: true, mayBeStale });
 }

@@ -13,9 +13,13 @@ export function podSelectorOf(workload: Workload): string {
 }
 
 /** Terminating ones too. A selector may also match another workload's pods, so ownership decides. */
-export async function listPodsOf(kube: Kube, workload: Stored<Workload>): Promise<Stored<Pod>[]> {
+export async function listPodsOf(
+  kube: Kube,
+  workload: Stored<Workload>,
+  { mayBeStale = false } = {},
+): Promise<Stored<Pod>[]> {
   const { namespace, name, uid } = workload.metadata;
-  const pods = await kube.list(Pods, { namespace, labelSelector: podSelectorOf(workload) });
+  const pods = await kube.list(Pods, { namespace, labelSelector: podSelectorOf(workload), mayBeStale });
   return pods.filter((pod) => {
     const owner = controllerOf(pod);
     if (workload.kind !== "Deployment") return owner?.uid === uid;

@@ -5,6 +5,7 @@ import { recordEvent } from "../kube/events.ts";
 import type { Stored } from "../kube/types.ts";
 import { InputError } from "../objects/input-error.ts";
 import { isAdmissionDenial } from "../objects/rejection.ts";
+import type { WorkOrder } from "../planning/work-order.ts";
 import { isDead } from "../pods/liveness.ts";
 import { isWorking, ranForMs } from "../pods/work.ts";
 import { waitingForDeath } from "./admission.ts";
@@ -14,6 +15,7 @@ import type { Interruption } from "./next-move.ts";
 import { type Holdup, Run } from "./run.ts";
 import { dismissSettled, settleTaskPods } from "./settle.ts";
 import { beginStopping, finishStopping } from "./stop.ts";
+import type { TaskPod } from "./task-pods.ts";
 import { timeOf, type Turn } from "./turn.ts";
 
 interface Ending {
@@ -34,10 +36,11 @@ export async function drive(
   turn: Turn,
   rollout: Stored<AppRollout>,
   interruption: Interruption | undefined,
+  listed?: TaskPod[],
 ): Promise<Stored<AppRollout>> {
   const run = new Run(turn, rollout);
   if (run.status.phase !== "Stopping") {
-    const ending = await proceed(run, interruption);
+    const ending = await proceed(run, interruption, listed);
     if (ending) await beginStopping(run, ending.reason, ending.cause);
   }
   if (run.status.phase === "Stopping") {
@@ -53,12 +56,16 @@ export async function drive(
 }
 
 /** Returns why the rollout must stop, if it must. */
-async function proceed(run: Run, interruption: Interruption | undefined): Promise<Ending | undefined> {
+async function proceed(
+  run: Run,
+  interruption: Interruption | undefined,
+  listed?: TaskPod[],
+): Promise<Ending | undefined> {
   const { status, turn } = run;
   if (interruption && (!interruption.afterHooks || status.phase === "Pending")) return interruption;
   status.superseded = interruption && true;
 
-  const { holdup, excusedMs } = await work(run, interruption !== undefined).catch((error: unknown) =>
+  const { holdup, excusedMs } = await work(run, interruption !== undefined, listed).catch((error: unknown) =>
     afterError(run, error),
   );
   if (!holdup && !interruption) {
@@ -73,10 +80,11 @@ async function proceed(run: Run, interruption: Interruption | undefined): Promis
   return overdue(run, holdup.waiting, excusedMs);
 }
 
-async function work(run: Run, isSuperseded: boolean): Promise<Progress> {
+async function work(run: Run, isSuperseded: boolean, listed?: TaskPod[]): Promise<Progress> {
   const unplanned = run.status.phase === "Pending" && (await begin(run));
   if (unplanned) return { holdup: unplanned, excusedMs: 0 };
-  const [order, pods] = await Promise.all([run.order(), settleTaskPods(run)]);
+  const order = await run.order();
+  const pods = await settleTaskPods(run, order && isWithoutTaskPods(run, order) ? [] : listed);
   if (!order) {
     return { holdup: { failure: `secret/${run.status.plan}, which held its plan, has been deleted` }, excusedMs: 0 };
   }
@@ -90,6 +98,11 @@ async function work(run: Run, isSuperseded: boolean): Promise<Progress> {
     holdup: holdup ?? (leftOver && waitingForDeath(leftOver)),
     excusedMs: alive.reduce((sum, pod) => sum + (isWorking(pod) ? Infinity : ranForMs(pod)), 0),
   };
+}
+
+/** Such a rollout lifts no gate, so the cache is proof enough. A list would cost the server every pod of the namespace. */
+function isWithoutTaskPods({ turn }: Run, { steps }: WorkOrder): boolean {
+  return steps.every(({ tasks = [] }) => tasks.length === 0) && turn.cachedTaskPods().length === 0;
 }
 
 /** A refusal may pass, as when quota is freed or a webhook comes up. It is shown at once and tried until the timeout. */

@@ -77,7 +77,7 @@ async function findCause(
   const workload = live as Stored<Workload>;
   turn.wakeOn({ user, type: Pods, namespace: address.namespace, labelSelector: podSelectorOf(workload) });
   turn.wakeOn(warningsIn(address.namespace, user));
-  const pods = (await listPodsOf(deployer, workload).catch(ignoring(403))) ?? [];
+  const pods = (await listPodsOf(deployer, workload, { mayBeStale: true }).catch(ignoring(403))) ?? [];
   const unready = pods.filter((pod) => !hasFinished(pod) && (!isReady(pod) || isTerminating(pod)));
   const staying = unready.filter((pod) => !isTerminating(pod));
   const pod = staying.find(obstacleOf) ?? staying[0] ?? unready[0];

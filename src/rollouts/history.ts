@@ -4,7 +4,7 @@ import { type AppRollout, AppRollouts, hasEnded, phaseOf } from "../api/rollout.
 import { ignoring } from "../kube/errors.ts";
 import { Secrets } from "../kube/resources.ts";
 import type { Stored } from "../kube/types.ts";
-import { deletePackage, listPackages } from "../packages/storage.ts";
+import { deletePackage, listPackages, type PackageOwner } from "../packages/storage.ts";
 import type { AppRecord } from "./app-record.ts";
 import { dropFinalizer } from "./finalizer.ts";
 import type { Turn } from "./turn.ts";
@@ -12,15 +12,37 @@ import type { Turn } from "./turn.ts";
 /** The CLI stores a package before the App names it. */
 const UNCLAIMED_PACKAGE_MS = 60_000;
 
-export function listRollouts({ kube, app }: Turn): Promise<Stored<AppRollout>[]> {
-  return kube.list(AppRollouts, { namespace: app.namespace, labelSelector: `${Label.app}=${app.name}` });
+interface Surplus {
+  rollouts: Stored<AppRollout>[];
+  packages: { name: string; createdAt: number }[];
+}
+
+export function listRollouts({ kube, app }: Turn, { mayBeStale = false } = {}): Promise<Stored<AppRollout>[]> {
+  return kube.list(AppRollouts, { namespace: app.namespace, labelSelector: `${Label.app}=${app.name}`, mayBeStale });
 }
 
 /** Removes the rollouts beyond the limit, with their logs and the packages that nothing else uses. */
 export async function pruneHistory(turn: Turn, record: AppRecord): Promise<void> {
-  const { app, status } = record;
-  const owner = { namespace: turn.app.namespace, app: turn.app.name };
-  const [rollouts, packages] = await Promise.all([listRollouts(turn), listPackages(turn.kube, owner)]);
+  // Mostly there are none, and an uncached list may cost the server every object of the namespace.
+  const suggested = await findSurplus(turn, record, { mayBeStale: true });
+  if (suggested.rollouts.length + suggested.packages.length === 0) return;
+  const { rollouts, packages } = await findSurplus(turn, record, { mayBeStale: false });
+  await record.confirm();
+
+  const spent = new Set(rollouts.map(({ spec }) => spec.app.package?.name));
+  for (const { name, createdAt } of packages) {
+    const graceMs = spent.has(name) ? 0 : createdAt + UNCLAIMED_PACKAGE_MS - turn.clock.now();
+    if (graceMs > 0) turn.wakeIn(graceMs);
+    else await deletePackage(turn.kube, { ...ownerOf(turn), name });
+  }
+  for (const rollout of rollouts) await removeRollout(turn, rollout);
+}
+
+async function findSurplus(turn: Turn, { app, status }: AppRecord, options: { mayBeStale: boolean }): Promise<Surplus> {
+  const [rollouts, packages] = await Promise.all([
+    listRollouts(turn, options),
+    listPackages(turn.kube, ownerOf(turn), options),
+  ]);
   const { historyLimit } = settingsOf(app.spec);
   const isKept = (rollout: AppRollout, age: number): boolean =>
     age < historyLimit ||
@@ -28,18 +50,15 @@ export async function pruneHistory(turn: Turn, record: AppRecord): Promise<void>
     [status.revision, status.succeededRevision].includes(rollout.spec.revision);
   const newestFirst = rollouts.toSorted((left, right) => right.spec.revision - left.spec.revision);
   const kept = newestFirst.filter(isKept);
-  const dropped = newestFirst.filter((rollout) => !kept.includes(rollout));
-
   const used = new Set([app.spec, ...kept.map(({ spec }) => spec.app)].map((spec) => spec.package?.name));
-  const spent = new Set(dropped.map(({ spec }) => spec.app.package?.name));
-  const unused = packages.filter(({ name }) => !used.has(name));
-  if (unused.length + dropped.length > 0) await record.confirm();
-  for (const { name, createdAt } of unused) {
-    const graceMs = spent.has(name) ? 0 : createdAt + UNCLAIMED_PACKAGE_MS - turn.clock.now();
-    if (graceMs > 0) turn.wakeIn(graceMs);
-    else await deletePackage(turn.kube, { ...owner, name });
-  }
-  for (const rollout of dropped) await removeRollout(turn, rollout);
+  return {
+    rollouts: newestFirst.filter((rollout) => !kept.includes(rollout)),
+    packages: packages.filter(({ name }) => !used.has(name)),
+  };
+}
+
+function ownerOf({ app }: Turn): PackageOwner {
+  return { namespace: app.namespace, app: app.name };
 }
 
 /** For a rollout that has ended or never began. Its Secrets do not wait for the garbage collector. */

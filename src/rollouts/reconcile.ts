@@ -11,6 +11,7 @@ import { addFinalizer, dropFinalizer, isTracked } from "./finalizer.ts";
 import { pruneHistory, removeRollout } from "./history.ts";
 import { sweepLateCreations } from "./late-creations.ts";
 import { causeOfNext, interruptionOf } from "./next-move.ts";
+import { readOpening } from "./opening.ts";
 import { sweep } from "./sweep.ts";
 import { listTaskPods } from "./task-pods.ts";
 import { tearDown } from "./teardown.ts";
@@ -18,10 +19,9 @@ import type { Turn } from "./turn.ts";
 
 /** Everything is read uncached. Returns the App's rollout if one is unfinished. */
 export async function reconcile(turn: Turn): Promise<Stored<AppRollout> | undefined> {
-  const found = await turn.kube.get(Apps, turn.app);
+  const { app: found, rollout: named, taskPods } = await readOpening(turn);
   const app = found && (await keepCancelMark(turn.kube, await addFinalizer(turn.kube, Apps, found)));
   const record = app && new AppRecord(turn, app);
-  const named = await record?.read(record.status.revision);
   const current = named && record?.isCurrent(named) ? named : undefined;
   if (record) await noteOrphaning(turn, record, named);
   const stray = await removeStrayRollouts(turn, record, current, named);
@@ -40,7 +40,10 @@ export async function reconcile(turn: Turn): Promise<Stored<AppRollout> | undefi
 
   if (!current) record.noteVanished();
   for (let rollout = current ?? (await startNext(turn, record)); rollout; rollout = await startNext(turn, record)) {
-    if (!hasEnded(phaseOf(rollout))) rollout = await drive(turn, rollout, interruptionOf(record.app, rollout));
+    if (!hasEnded(phaseOf(rollout))) {
+      const listed = rollout === named && phaseOf(rollout) === "Running" ? taskPods : undefined;
+      rollout = await drive(turn, rollout, interruptionOf(record.app, rollout), listed);
+    }
     await record.note(rollout);
     if (isTracked(rollout)) await record.save();
     if (!hasEnded(phaseOf(rollout))) return rollout;

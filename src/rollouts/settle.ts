@@ -22,9 +22,9 @@ export function podOf({ own }: TaskPods, { uid }: Attempt): TaskPod | undefined 
 }
 
 /** Brings the rollout's attempts up to date with their pods, and sweeps away the pods that none stands behind. */
-export async function settleTaskPods(run: Run): Promise<TaskPods> {
+export async function settleTaskPods(run: Run, listed?: TaskPod[]): Promise<TaskPods> {
   const { turn, status } = run;
-  const all = await listTaskPods(turn.kube, turn.app);
+  const all = listed ?? (await listTaskPods(turn.kube, turn.app));
   const own = all.filter(
     (pod) => rolloutUidOf(pod) === run.rollout.metadata.uid && !isStray(pod, run.task(taskNameOf(pod))),
   );

@@ -65,6 +65,7 @@ export class Wakers {
     const options = {
       ...scope,
       metadataOnly: true,
+      mayBeStale: true,
       clock: this.#clock,
       signal: controller.signal,
       keep: () => undefined,
