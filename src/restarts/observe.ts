@@ -19,6 +19,13 @@ export interface RestartAccess {
   clock: Clock;
 }
 
+interface Shortcuts {
+  /** The resourceVersion that a cache has for a config object. */
+  announced?: (id: string) => string | undefined;
+  /** Pods may be listed from the server's cache. Such an observation must never change the baseline. */
+  mayBeStale?: boolean;
+}
+
 /** The objects that the workload's containers use, and its `restart-extra`: `configmap/NAME`, `secret/NAME`. */
 export function referencedConfig(workload: Workload, policy: Policy = policyOf(workload)): Set<string> {
   const used = objectsUsedBy(templateOf(workload.spec?.template).spec);
@@ -53,7 +60,7 @@ export async function observe(
   { deployer, clock }: RestartAccess,
   { live, stored, key }: Pick<Observation, "live" | "stored" | "key">,
   { wanted, policy }: Proposal,
-  announced?: (id: string) => string | undefined,
+  { announced, mayBeStale }: Shortcuts = {},
 ): Promise<Observation> {
   const { namespace } = live.metadata;
   const ids = [
@@ -64,7 +71,7 @@ export async function observe(
   const expected = ids.map((id) => announced?.(id));
   const [objects, alongside] = await Promise.all([
     readConfig(deployer, namespace, ids),
-    announced && readRevisions(deployer, live),
+    announced && readRevisions(deployer, live, mayBeStale),
   ]);
   const now = clock.now();
   const isAsAnnounced = ids.every((id, index) => objects.get(id)?.metadata?.resourceVersion === expected[index]);

@@ -23,8 +23,8 @@ export type Revisions = [live: Revision, ...earlier: Revision[]];
 
 const HASH_LABEL = "controller-revision-hash";
 
-export async function readRevisions(kube: Kube, workload: Stored<Workload>): Promise<Revisions> {
-  const scope = { namespace: workload.metadata.namespace, labelSelector: podSelectorOf(workload) };
+export async function readRevisions(kube: Kube, workload: Stored<Workload>, mayBeStale = false): Promise<Revisions> {
+  const scope = { namespace: workload.metadata.namespace, labelSelector: podSelectorOf(workload), mayBeStale };
   const [pods, records] = await Promise.all([
     kube.list(Pods, scope),
     workload.kind === "Deployment" ? kube.list(ReplicaSets, scope) : kube.list(ControllerRevisions, scope),

@@ -9,6 +9,7 @@ import type { Outcome } from "../kube/queue.ts";
 import type { ObjectName, ResourceType, Stored } from "../kube/types.ts";
 import { addressOf } from "../objects/address.ts";
 import { InputError } from "../objects/input-error.ts";
+import { sameJson } from "../objects/json.ts";
 import { type Workload, workloadTypes } from "../objects/workload.ts";
 import { Inventory } from "../planning/inventory.ts";
 import { type Assessment, decide } from "../restarts/decide.ts";
@@ -56,6 +57,7 @@ export class Reconciler {
   readonly #type: ResourceType<Workload>;
   #owedSince: number | undefined;
   #reportedProblems: string[] = [];
+  #configVersions: string | undefined;
   #saved: Stored<Footprint> | undefined;
   #written: Stored["metadata"] | undefined;
 
@@ -103,9 +105,21 @@ export class Reconciler {
     const proposal = { wanted: live, policy, bindingOf: bindings.of };
     const access = { deployer: kube, own: kube, clock };
     const announced = (id: string): string | undefined => caches.config(namespace, id)?.resourceVersion;
-    const found = survey(await observe(access, { live, stored: stored?.spec, key }, proposal, announced), proposal);
-    const surveyed = { ...found, baseline: { ...found.baseline, honored: record } };
-    return { tracking, stored, surveyed, assessment: decide(surveyed, live) };
+    const look = async (mayBeStale: boolean): Promise<Look> => {
+      const observed = await observe(access, { live, stored: stored?.spec, key }, proposal, { announced, mayBeStale });
+      const found = survey(observed, proposal);
+      const surveyed = { ...found, baseline: { ...found.baseline, honored: record } };
+      return { tracking, stored, surveyed, assessment: decide(surveyed, live) };
+    };
+
+    // While no pod can have missed a change, pods are only counted, which is not worth an uncached list.
+    const before = this.#configVersions;
+    this.#configVersions = stored?.spec.sources.map(({ object }) => announced(object)).join();
+    const isCalm = stored?.spec.changes.length === 0 && (before === undefined || before === this.#configVersions);
+    const glance = isCalm && (await look(true));
+    const isUneventful =
+      glance && glance.assessment.verdict === "keep" && sameJson(glance.surveyed.baseline, stored.spec);
+    return isUneventful ? glance : look(false);
   }
 
   /** The cache may not have our own last write yet. */
