@@ -1,6 +1,7 @@
 import type { Condition } from "kubernetes-types/meta/v1";
+import { timeText } from "../kube/clock.ts";
 
-export type Standing = "Ready" | "Reconciling" | "Stalled";
+type Standing = "Ready" | "Reconciling" | "Stalled";
 
 export interface Summary {
   standing: Standing;
@@ -22,7 +23,7 @@ export function conditionsFor(
       reason,
       message: type === standing || type === "Ready" ? message : "",
       observedGeneration: generation,
-      lastTransitionTime: unchanged?.lastTransitionTime ?? new Date(now).toISOString().replace(/\.\d+/, ""),
+      lastTransitionTime: unchanged?.lastTransitionTime ?? timeText(now),
     };
   });
 }

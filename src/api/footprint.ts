@@ -6,7 +6,7 @@ import type * as schemas from "./footprint-schema.ts";
 import { API_VERSION, GROUP } from "./names.ts";
 
 export type Baseline = z.infer<typeof schemas.footprintSpecSchema>;
-export type FootprintStatus = z.infer<typeof schemas.footprintStatusSchema>;
+type FootprintStatus = z.infer<typeof schemas.footprintStatusSchema>;
 export type Source = z.infer<typeof schemas.sourceSchema>;
 export type Change = z.infer<typeof schemas.changeSchema>;
 export type Excuse = z.infer<typeof schemas.excuseSchema>;

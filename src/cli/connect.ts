@@ -3,6 +3,7 @@ import { Kube } from "../kube/client.ts";
 import { type Clock, systemClock } from "../kube/clock.ts";
 import { loadClusterConfig } from "../kube/kubeconfig.ts";
 import { Transport } from "../kube/transport.ts";
+import { isNamespaceName } from "./flags/values.ts";
 
 export interface ClusterFlags {
   kubeconfig?: string;
@@ -24,7 +25,7 @@ export function withClusterFlags(command: Command): Command {
 }
 
 function namespaceName(text: string): string {
-  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+  if (isNamespaceName(text)) return text;
   throw new InvalidArgumentError("A namespace's name has at most 63 lower-case letters, digits and dashes.");
 }
 

@@ -1,4 +1,5 @@
 import { createHmac, randomBytes, timingSafeEqual } from "node:crypto";
+import { GATEWAY_NAME } from "../api/names.ts";
 import { ignoring } from "../kube/errors.ts";
 import { Secrets } from "../kube/resources.ts";
 import type { Lane } from "../suppliers/lane.ts";
@@ -17,7 +18,6 @@ export interface Pass {
 export type Purpose = "grant" | "cookie";
 
 const VERSION = "v1";
-const SECRET_NAME = "podwright-gateway";
 
 export function signPass(pass: Pass, purpose: Purpose, secret: Buffer): string {
   const { namespace, name, uid, key, expiresAt } = pass;
@@ -39,7 +39,7 @@ export function readPass(text: string, purpose: Purpose, secret: Buffer): Pass |
 
 /** All replicas sign with one key, which the first to need it makes. */
 export async function loadSigningKey(api: Lane, namespace: string): Promise<Buffer> {
-  const metadata = { namespace, name: SECRET_NAME };
+  const metadata = { namespace, name: GATEWAY_NAME };
   for (;;) {
     const data = { [VERSION]: randomBytes(32).toString("base64") };
     const secret =
@@ -48,7 +48,7 @@ export async function loadSigningKey(api: Lane, namespace: string): Promise<Buff
     if (!secret) continue;
     const key = Buffer.from(secret.data?.[VERSION] ?? "", "base64");
     if (key.length >= 32) return key;
-    throw new Error(`Secret ${namespace}/${SECRET_NAME} holds no signing key; delete it, and a new one is made`);
+    throw new Error(`Secret ${namespace}/${GATEWAY_NAME} holds no signing key; delete it, and a new one is made`);
   }
 }
 

@@ -33,3 +33,8 @@ export const systemClock: Clock = {
 export function backoffMs(failures: number, firstMs: number, longestMs: number): number {
   return Math.min(firstMs * 2 ** failures, longestMs) * (0.75 + Math.random() / 4);
 }
+
+/** As Kubernetes keeps most times: to the second. */
+export function timeText(ms: number): string {
+  return new Date(ms).toISOString().replace(/\.\d+/, "");
+}

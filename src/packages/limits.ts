@@ -1,6 +1,6 @@
 import { InputError } from "../objects/input-error.ts";
 
-export const MOST_OBJECTS = 5000;
+const MOST_OBJECTS = 5000;
 export const MOST_BYTES = 32 * 1024 * 1024;
 
 export function checkObjectCount(count: number, place: string): void {

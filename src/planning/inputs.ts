@@ -16,7 +16,7 @@ import { loadWorkOrder } from "./work-order.ts";
 /** Something that the spec names is not there. It may be on its way, as when a GitOps tool applies in any order. */
 export class MissingInputError extends InputError {}
 
-export type Occasion = "install" | "upgrade" | "update" | "repair" | "rollback" | "deletion";
+type Occasion = "install" | "upgrade" | "update" | "repair" | "rollback" | "deletion";
 
 export interface Inputs {
   app: AppName;

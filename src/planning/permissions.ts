@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import type { Kube } from "../kube/client.ts";
-import { SelfSubjectAccessReviews } from "../kube/resources.ts";
+import { RBAC_GROUP, SelfSubjectAccessReviews } from "../kube/resources.ts";
 import { groupOf, type ResourceType } from "../kube/types.ts";
 import { CONCURRENCY } from "../objects/address.ts";
 import type { Permission } from "./plan.ts";
@@ -20,9 +20,7 @@ export function describePermission({ verb, group, resource, namespace }: Permiss
 /** Names the flag that grants the permission. */
 export function permissionHint({ group, namespace }: Permission, appNamespace: string): string {
   if (namespace !== appNamespace) return "Grant it with --deployer-cluster-role ROLE.";
-  return group === "rbac.authorization.k8s.io"
-    ? "Grant it with --deployer-role admin."
-    : "Grant it with --deployer-role ROLE.";
+  return group === RBAC_GROUP ? "Grant it with --deployer-role admin." : "Grant it with --deployer-role ROLE.";
 }
 
 export function describeMissing(permission: Permission, appNamespace: string): string {

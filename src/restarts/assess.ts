@@ -15,7 +15,6 @@ import { forcedStamp, type Proposal, type Survey, survey } from "./survey.ts";
 export type { Assessment } from "./decide.ts";
 export { referencedConfig, type RestartAccess } from "./observe.ts";
 export type { Reason } from "./staleness.ts";
-export type { ConfigOverlay } from "./survey.ts";
 
 export interface RestartQuestion extends Pick<Proposal, "wanted" | "config" | "excused" | "force"> {
   /** Nothing if the workload is about to be created. */

@@ -86,7 +86,7 @@ export function boundAt({ metadata, spec, status }: Stored<Pod>): number {
   return Date.parse(scheduled?.lastTransitionTime ?? metadata.creationTimestamp);
 }
 
-export function toSecond(ms: number): number {
+function toSecond(ms: number): number {
   return Math.floor(ms / 1000) * 1000;
 }
 

@@ -12,7 +12,7 @@ import { type Evidence, type Standing, standingsOf } from "./staleness.ts";
 import { advanced, excused, forced, type Moment, pruned, usableBaseline } from "./timeline.ts";
 
 /** By `configmap/NAME` or `secret/NAME`: how the object will be. `null` is deleted, and an absent one stays as it is. */
-export type ConfigOverlay = ReadonlyMap<string, ConfigObject | null>;
+type ConfigOverlay = ReadonlyMap<string, ConfigObject | null>;
 
 /** What the cluster said, read in this order. */
 export interface Observation {

@@ -1,12 +1,13 @@
 import type { Pod } from "kubernetes-types/core/v1";
 import type { Baseline, Change, Excuse, Source } from "../api/footprint.ts";
 import type { Config, ConfigObject } from "../footprint/config.ts";
+import { timeText } from "../kube/clock.ts";
 import type { Stored } from "../kube/types.ts";
 import { digestOf, isRecord } from "../objects/json.ts";
 import type { Workload } from "../objects/workload.ts";
 import { compacted } from "./compaction.ts";
 import { ABSENT, type Digester, UNKNOWN } from "./digests.ts";
-import { boundAt, followsEach, toSecond, witnessesOf } from "./exposure.ts";
+import { boundAt, followsEach, witnessesOf } from "./exposure.ts";
 
 const FORMAT = 1;
 const MOST_FORCED = 16;
@@ -142,8 +143,4 @@ function writeTimeOf(object: ConfigObject | undefined): string | undefined {
 /** Now, unless our clock is behind the API server's. */
 function afterAllBindings({ pods, now }: Moment): number {
   return Math.max(now, ...pods.map(boundAt).filter(Number.isFinite));
-}
-
-export function timeText(ms: number): string {
-  return new Date(toSecond(ms)).toISOString().replace(".000", "");
 }

@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from "commander";
 import { PART_NAMES, type PartName } from "../../operator/part.ts";
 import { commaList } from "../../objects/comma-list.ts";
+import { isNamespaceName } from "./values.ts";
 
 export function partList(text: string): PartName[] {
   const names = commaList(text);
@@ -14,7 +15,7 @@ export function partList(text: string): PartName[] {
 /** Never empty: an unset shell variable must not turn "these namespaces" into "all" or "none". */
 export function namespaceList(text: string): string[] {
   const names = [...new Set(commaList(text))];
-  if (names.length === 0 || !names.every((name) => /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name))) {
+  if (names.length === 0 || !names.every(isNamespaceName)) {
     throw new InvalidArgumentError("Expected names of namespaces, separated by commas.");
   }
   return names;

@@ -1,4 +1,5 @@
 import type { Container, ContainerState, ContainerStatus, Pod, PodStatus } from "kubernetes-types/core/v1";
+import { timeText } from "../../kube/clock.ts";
 import type { Behaviour } from "./behaviour.ts";
 import type { Exit, Life } from "./lifecycle.ts";
 
@@ -30,7 +31,12 @@ export function podStatus(
   ].map(({ type, holds, why }) => {
     const status = holds ? "True" : "False";
     const unchanged = previous?.conditions?.find((old) => old.type === type && old.status === status);
-    return { type, status, reason: holds ? "" : why, lastTransitionTime: unchanged?.lastTransitionTime ?? time(now) };
+    return {
+      type,
+      status,
+      reason: holds ? "" : why,
+      lastTransitionTime: unchanged?.lastTransitionTime ?? timeText(now),
+    };
   });
 
   const statusOf = (container: Container): ContainerStatus => containerStatus(pod, container, life, containersReady);
@@ -42,7 +48,7 @@ export function podStatus(
     hostIPs: [{ ip: HOST_IP }],
     podIP: ip,
     podIPs: [{ ip }],
-    startTime: time(life.acceptedAt),
+    startTime: timeText(life.acceptedAt),
     initContainerStatuses: initContainers.map((container) =>
       container.restartPolicy === "Always" ? statusOf(container) : initStatus(statusOf(container), life),
     ),
@@ -94,7 +100,7 @@ function containerState({ state }: Life): ContainerState {
     case "waiting":
       return { waiting: { reason: state.obstacle.reason, message: state.obstacle.message } };
     case "running":
-      return { running: { startedAt: time(state.startedAt) } };
+      return { running: { startedAt: timeText(state.startedAt) } };
     case "backing-off":
       return { waiting: { reason: "CrashLoopBackOff", message: "back-off restarting failed container" } };
     case "ended":
@@ -104,10 +110,5 @@ function containerState({ state }: Life): ContainerState {
 
 function terminated({ startedAt, finishedAt, code }: Exit): ContainerState {
   const reason = code === 0 ? "Completed" : "Error";
-  return { terminated: { exitCode: code, reason, startedAt: time(startedAt), finishedAt: time(finishedAt) } };
-}
-
-/** Kubernetes keeps these times to the second. */
-function time(milliseconds: number): string {
-  return new Date(milliseconds).toISOString().replace(/\.\d+Z$/, "Z");
+  return { terminated: { exitCode: code, reason, startedAt: timeText(startedAt), finishedAt: timeText(finishedAt) } };
 }

@@ -1,7 +1,8 @@
 import { expect } from "vitest";
 import { Pods } from "../../../src/kube/resources.ts";
 import { test } from "../../support/fixtures.ts";
-import { CALLER, createSupplier, send, type Sending, shared, simulated, startGateway } from "../suppliers/support.ts";
+import { shared } from "../../support/shared.ts";
+import { CALLER, createSupplier, send, type Sending, simulated, startGateway } from "../suppliers/support.ts";
 
 const setUp = shared(async (sandbox) => {
   const start = () => startGateway(sandbox, { args: ["--domain=localhost"] });

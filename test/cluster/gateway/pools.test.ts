@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { Leases } from "../../../src/kube/resources.ts";
 import { type Sandbox, test } from "../../support/fixtures.ts";
+import { shared } from "../../support/shared.ts";
 import {
   CALLER,
   crash,
@@ -8,7 +9,6 @@ import {
   KEY,
   metric,
   send,
-  shared,
   simulated,
   startGateway,
   times,

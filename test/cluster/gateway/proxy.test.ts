@@ -9,6 +9,7 @@ import { expect } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
 import { Pods } from "../../../src/kube/resources.ts";
 import { type Sandbox, test } from "../../support/fixtures.ts";
+import { shared } from "../../support/shared.ts";
 import {
   annotate,
   crash,
@@ -16,7 +17,6 @@ import {
   listenAs,
   send,
   sendRaw,
-  shared,
   simulated,
   startGateway,
   times,

@@ -2,7 +2,8 @@ import { expect } from "vitest";
 import { PodSuppliers } from "../../../src/api/pod-supplier.ts";
 import { Pods, ServiceAccounts } from "../../../src/kube/resources.ts";
 import { test } from "../../support/fixtures.ts";
-import { CALLER, createSupplier, KEY, send, shared, simulated, startGateway, times } from "./support.ts";
+import { shared } from "../../support/shared.ts";
+import { CALLER, createSupplier, KEY, send, simulated, startGateway, times } from "./support.ts";
 
 const setUp = shared(async (sandbox) => {
   const [proxy, elsewhere] = await Promise.all([sandbox.faultProxy(), sandbox.addNamespace()]);

@@ -1,7 +1,8 @@
 import { expect } from "vitest";
 import { Pods } from "../../../src/kube/resources.ts";
 import { test } from "../../support/fixtures.ts";
-import { annotate, crash, createSupplier, metric, send, shared, simulated, startGateway, times } from "./support.ts";
+import { shared } from "../../support/shared.ts";
+import { annotate, crash, createSupplier, metric, send, simulated, startGateway, times } from "./support.ts";
 
 const replicasIn = shared((sandbox) => Promise.all([startGateway(sandbox), startGateway(sandbox)]));
 

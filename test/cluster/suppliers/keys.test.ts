@@ -3,17 +3,8 @@ import { SupplierClient } from "../../../src/client/client.ts";
 import { listReplySchema, readyReplySchema } from "../../../src/gateway/replies.ts";
 import { Nodes, PersistentVolumeClaims, Pods } from "../../../src/kube/resources.ts";
 import { test } from "../../support/fixtures.ts";
-import {
-  CALLER,
-  createSupplier,
-  KEY,
-  send,
-  shared,
-  simulated,
-  startGateway,
-  supplierManifest,
-  times,
-} from "./support.ts";
+import { shared } from "../../support/shared.ts";
+import { CALLER, createSupplier, KEY, send, simulated, startGateway, supplierManifest, times } from "./support.ts";
 
 const gatewayIn = shared(startGateway);
 

@@ -10,8 +10,6 @@ import { Events, Pods } from "../../../src/kube/resources.ts";
 import type { Stored } from "../../../src/kube/types.ts";
 import type { OperatorOptions, Sandbox } from "../../support/sandbox.ts";
 
-export { shared } from "../../support/shared.ts";
-
 export const KEY = "podwright.dev/key";
 export const PORT = 8080;
 

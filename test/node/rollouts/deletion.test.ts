@@ -1,9 +1,8 @@
 import { expect } from "vitest";
 import { Apps } from "../../../src/api/app.ts";
 import { Label, SYSTEM_NAMESPACE } from "../../../src/api/names.ts";
-import { RBAC_GROUP } from "../../../src/install/rbac.ts";
 import { rightsOf, SERVING_ROLE } from "../../../src/install/rules.ts";
-import { Namespaces, RoleBindings, Secrets } from "../../../src/kube/resources.ts";
+import { Namespaces, RBAC_GROUP, RoleBindings, Secrets } from "../../../src/kube/resources.ts";
 import { type Sandbox, test } from "../../support/fixtures.ts";
 import { startOwnOperator } from "./own-operator.ts";
 import { Shop } from "./shop.ts";

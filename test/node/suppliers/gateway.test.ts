@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect } from "vitest";
 import { WebSocket } from "ws";
-import { createSupplier, holdsOn, KEY, send, shared, startGateway, times } from "../../cluster/suppliers/support.ts";
+import { createSupplier, holdsOn, KEY, send, startGateway, times } from "../../cluster/suppliers/support.ts";
 import { test } from "../../support/fixtures.ts";
+import { shared } from "../../support/shared.ts";
 import { webServer, webSocketServer } from "./support.ts";
 
 const replicasIn = shared((sandbox) => Promise.all([startGateway(sandbox), startGateway(sandbox)]));

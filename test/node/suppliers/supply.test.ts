@@ -2,8 +2,9 @@ import { expect } from "vitest";
 import { SupplierClient } from "../../../src/client/client.ts";
 import { PersistentVolumeClaims, Pods } from "../../../src/kube/resources.ts";
 import { hasFinished } from "../../../src/pods/liveness.ts";
-import { createSupplier, PORT, send, shared, startGateway, times } from "../../cluster/suppliers/support.ts";
+import { createSupplier, PORT, send, startGateway, times } from "../../cluster/suppliers/support.ts";
 import { BUSYBOX, type Sandbox, test } from "../../support/fixtures.ts";
+import { shared } from "../../support/shared.ts";
 import { webServer } from "./support.ts";
 
 const gatewayIn = shared(startGateway);

@@ -1,11 +1,11 @@
 import type { Baseline } from "../../../src/api/footprint.ts";
 import { stampOf, templateOf } from "../../../src/footprint/template.ts";
+import { timeText } from "../../../src/kube/clock.ts";
 import { sameJson } from "../../../src/objects/json.ts";
 import { type Assessment, decide } from "../../../src/restarts/decide.ts";
 import { withRestart } from "../../../src/restarts/record.ts";
 import { podsOf, type Revision, type Revisions } from "../../../src/restarts/revisions.ts";
 import { type Proposal, type Survey, survey } from "../../../src/restarts/survey.ts";
-import { timeText } from "../../../src/restarts/timeline.ts";
 import { configObject, fromMap, type Objects, workload, type WorkloadOptions } from "./specs.ts";
 
 /** Writes the inputs of the pure decision as a story: one workload, its config and its pods, on a clock of its own. */
