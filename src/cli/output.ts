@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { stringify } from "yaml";
+import { writeYaml } from "../objects/yaml-output.ts";
 
 export type OutputFormat = "json" | "yaml";
 
@@ -8,8 +8,7 @@ export function outputOption(): Option {
 }
 
 export function printData(data: unknown, format: OutputFormat): void {
-  const yaml = { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 0 } as const;
-  process.stdout.write(format === "json" ? `${JSON.stringify(data, undefined, 2)}\n` : stringify(data, yaml));
+  process.stdout.write(format === "json" ? `${JSON.stringify(data, undefined, 2)}\n` : writeYaml([data]));
 }
 
 /** Text from users and pods cannot move the cursor, retitle the window or reorder the line. */

@@ -1,9 +1,9 @@
 import { structuredPatch } from "diff";
-import { stringify } from "yaml";
 import { isRecord } from "./json.ts";
 import { isKind } from "./kinds.ts";
 import type { Manifest } from "./manifest.ts";
 import { HIDDEN } from "./redact.ts";
+import { writeYaml } from "./yaml-output.ts";
 
 type Redact = (text: string) => string;
 
@@ -43,10 +43,5 @@ function masked(object: Manifest | undefined, other: Manifest | undefined, chang
 function toText(object: Manifest | undefined, redact: Redact): string {
   if (!object) return "";
   const hide = (_key: unknown, value: unknown): unknown => (typeof value === "string" ? redact(value) : value);
-  return stringify(object, hide, {
-    compat: "yaml-1.1",
-    aliasDuplicateObjects: false,
-    lineWidth: 0,
-    sortMapEntries: true,
-  });
+  return writeYaml([object], { replacer: hide, sortMapEntries: true });
 }

@@ -1,6 +1,11 @@
 import { type ScalarTag, stringify } from "yaml";
 import { resolvePlain } from "./yaml-scalars.ts";
 
+interface OutputOptions {
+  replacer?: (key: unknown, value: unknown) => unknown;
+  sortMapEntries?: boolean;
+}
+
 /** Text that Kubernetes would read as something else, or that a terminal would act on. */
 const ambiguousText: ScalarTag = {
   tag: "tag:yaml.org,2002:str",
@@ -21,9 +26,9 @@ function needsQuotes(text: string): boolean {
 }
 
 /** Documents that Kubernetes, and `readYaml`, read back as the same values. */
-export function writeYaml(documents: readonly unknown[]): string {
-  const options = { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 0 } as const;
+export function writeYaml(documents: readonly unknown[], { replacer, sortMapEntries }: OutputOptions = {}): string {
+  const options = { compat: "yaml-1.1", aliasDuplicateObjects: false, lineWidth: 0, sortMapEntries } as const;
   return documents
-    .map((document) => stringify(document, { ...options, customTags: (tags) => [ambiguousText, ...tags] }))
+    .map((document) => stringify(document, replacer, { ...options, customTags: (tags) => [ambiguousText, ...tags] }))
     .join("---\n");
 }
