@@ -1,5 +1,7 @@
+import pMap from "p-map";
 import { expect } from "vitest";
-import { Pods } from "../../../src/kube/resources.ts";
+import { Footprints } from "../../../src/api/footprint.ts";
+import { Deployments, Pods } from "../../../src/kube/resources.ts";
 import { isReady } from "../../../src/pods/liveness.ts";
 import { test } from "../../support/fixtures.ts";
 import { expectAllReplaced, tracking, Watched, writeConfig } from "../../support/restarts/live.ts";
@@ -29,49 +31,52 @@ test.concurrent.for(["footprints", "deployments"])(
   },
 );
 
-test.concurrent("restarts for one Secret are paced, also across a restart of the operator", async ({ sandbox }) => {
-  const operator = await sandbox.startOperator({ args: ["--only=watcher", "--max-concurrent-restarts=2"] });
-  await writeConfig(sandbox, { "secret/shared": { K: "1" } });
-  const all = Array.from({ length: 5 }, (_, index) => new Watched(sandbox, `web-${index}`));
-  const podAnnotations = { "sim.podwright.dev/ready": "false" };
-  await sandbox.apply(...all.map(({ name }) => workload(name, { annotations: tracking(), container, podAnnotations })));
-  // Each pod becomes Ready only when this test says so.
-  const unready = (count: number) =>
-    sandbox.until(`${count} pods are starting`, async () => {
-      const pods = (await sandbox.pods()).filter(
-        (pod) => pod.status?.phase === "Running" && !isReady(pod) && !pod.metadata.deletionTimestamp,
-      );
-      return pods.length === count && pods;
-    });
-  const makeReady = async (count: number) => {
-    for (const { metadata } of await unready(count)) {
-      await sandbox.kube.patch(Pods, metadata, { metadata: { annotations: { "sim.podwright.dev/ready": "true" } } });
-    }
-  };
-  const expectStates = (expected: Record<string, number>) =>
-    sandbox.until(`the workloads are ${JSON.stringify(expected)}`, async () => {
-      const states = (await Promise.all(all.map((web) => web.footprint()))).map(
-        ({ status }) => status.conditions[0].reason,
-      );
-      for (const [state, count] of Object.entries(expected)) {
-        expect(states.filter((each) => each === state)).toHaveLength(count);
-      }
-      return true;
-    });
-  await makeReady(5);
-  await Promise.all(all.map((web) => web.settled()));
+test.concurrent(
+  "100 workloads on one Secret restart ten at a time, also across a restart of the operator",
+  { timeout: 240_000 },
+  async ({ sandbox }) => {
+    const { kube, namespace } = sandbox;
+    await writeConfig(sandbox, { "secret/shared": { K: "1" } });
+    // A pod becomes Ready only when this test says so, so a restart too many would stay to be counted.
+    const podAnnotations = { "sim.podwright.dev/ready": "false" };
+    const options = { annotations: tracking(), container, podAnnotations };
+    await sandbox.apply(...Array.from({ length: 100 }, (_, index) => workload(`web-${index}`, options)));
+    const makeReady = async (count: number) => {
+      const starting = await sandbox.until(`${count} pods are starting`, async () => {
+        const pods = (await sandbox.pods()).filter(
+          (pod) => pod.status?.phase === "Running" && !isReady(pod) && !pod.metadata.deletionTimestamp,
+        );
+        return pods.length === count && pods;
+      });
+      const patch = { metadata: { annotations: { "sim.podwright.dev/ready": "true" } } };
+      await pMap(starting, ({ metadata }) => kube.patch(Pods, metadata, patch), { concurrency: 10 });
+    };
+    const expectStates = (expected: Record<string, number>) =>
+      sandbox.until(`the workloads are ${JSON.stringify(expected)}`, async () => {
+        const states = (await kube.list(Footprints, { namespace })).map(
+          ({ status }) => status?.conditions?.[0]?.reason,
+        );
+        const counts = Object.keys(expected).map((state) => [state, states.filter((each) => each === state).length]);
+        expect(Object.fromEntries(counts)).toEqual(expected);
+        return true;
+      });
+    await makeReady(100);
+    await sandbox.until("all are Ready", async () => (await sandbox.pods()).every(isReady));
+    const operator = await sandbox.startOperator({ args: ["--only=watcher"] });
+    await expectStates({ Fresh: 100 });
 
-  await writeConfig(sandbox, { "secret/shared": { K: "2" } });
-  await expectStates({ Restarting: 2, Queued: 3 });
-  await operator.restart();
-  await sandbox.until("the new process has judged them all", async () => {
-    return (await (await fetch(operator.metricsUrl)).text()).includes('paced_workloads{state="waiting"} 3');
-  });
-  await makeReady(2);
-  await expectStates({ Fresh: 2, Restarting: 2, Queued: 1 });
-  await makeReady(2);
-  await expectStates({ Fresh: 4, Restarting: 1 });
-  await makeReady(1);
-  await expectStates({ Fresh: 5 });
-  expect(await Promise.all(all.map((web) => web.rollouts()))).toEqual([1, 1, 1, 1, 1]);
-});
+    await writeConfig(sandbox, { "secret/shared": { K: "2" } });
+    await expectStates({ Restarting: 10, Queued: 90 });
+    await operator.restart();
+    await sandbox.until("the new process has judged them all", async () => {
+      return (await (await fetch(operator.metricsUrl)).text()).includes('paced_workloads{state="waiting"} 90');
+    });
+    for (let done = 0; done < 100; done += 10) {
+      await expectStates({ Fresh: done, Restarting: 10, Queued: 90 - done });
+      await makeReady(10);
+    }
+    await expectStates({ Fresh: 100 });
+    const generations = (await kube.list(Deployments, { namespace })).map(({ metadata }) => metadata.generation);
+    expect(generations).toEqual(Array(100).fill(2));
+  },
+);
