@@ -26,9 +26,10 @@ export function isCancelledUnstarted({ metadata, spec }: App): boolean {
  * that a return to it is a change like any other. Returns the App as stored.
  */
 export async function keepCancelMark(kube: Kube, app: Stored<App>): Promise<Stored<App>> {
-  const { annotations, resourceVersion } = app.metadata;
+  const { annotations, resourceVersion, generation } = app.metadata;
   const mark = annotations?.[Annotation.cancelChange];
-  const isWaiting = !hasEnded(app.status?.latest?.phase ?? "Succeeded");
+  const latest = app.status?.latest;
+  const isWaiting = latest !== undefined && !hasEnded(latest.phase) && latest.generation !== generation;
   const wanted = isCancelledUnstarted(app) && (mark || isWaiting) ? markOf(app.spec) : undefined;
   if (mark === wanted) return app;
   const metadata = { resourceVersion, annotations: { [Annotation.cancelChange]: wanted ?? null } };

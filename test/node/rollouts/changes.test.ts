@@ -38,6 +38,25 @@ test.concurrent("a newer change does not wait for a hook whose volume cannot be 
   await shop.settled();
 });
 
+test.concurrent("a newer change waits for a migration whose native sidecar is crashing", async ({ fileSandbox }) => {
+  const shop = await Shop.served(fileSandbox, "sidecar");
+  const initContainers = [
+    { name: "proxy", image: BUSYBOX, restartPolicy: "Always", command: ["sh", "-c", "sleep 3; exit 1"] },
+  ];
+  shop.spawn("apply", shop.source({ replicas: 0, objects: [shop.hookObject("Pod", {}, { pod: { initContainers } })] }));
+  await shop.said("start 1");
+  await fileSandbox.until("the sidecar waits out its second crash", async () => {
+    const [proxy] = (await shop.taskPods())[0]!.status!.initContainerStatuses!;
+    return proxy!.restartCount > 0 && !proxy!.state!.running;
+  });
+
+  const next = shop.spawn("apply", shop.source({ version: 2, replicas: 0 }));
+  await fileSandbox.until("the change is seen", async () => (await shop.app())?.status?.observedGeneration === 2);
+  await shop.finishTasks();
+  expect(await next.result).toMatchObject({ code: 0 });
+  expect(await shop.story()).toEqual(["start 1", "end 1"]);
+});
+
 test.concurrent("the time for which an init container ran does not count towards the timeout", async ({
   fileSandbox,
 }) => {
