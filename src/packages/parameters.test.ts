@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import type { Package } from "./model.ts";
 import { resolveParameters } from "./parameters.ts";
-import { packageOf } from "./storage.ts";
+import { packageOf } from "./of-objects.ts";
 
 const pkg: Package = {
   ...packageOf("kudo", []),

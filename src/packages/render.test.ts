@@ -7,7 +7,7 @@ import { InputError } from "../objects/input-error.ts";
 import type { Package, Rendering, RenderRequest, Task } from "./model.ts";
 import { type PoolOptions, workerRenderer } from "./render-pool.ts";
 import { renderPackage } from "./render.ts";
-import { inlinePackage, packageOf } from "./storage.ts";
+import { inlinePackage, packageOf } from "./of-objects.ts";
 
 const configMap = (data: string, name = "c") =>
   `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ${name}}\ndata: ${data}\n`;

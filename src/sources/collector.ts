@@ -7,7 +7,7 @@ import { readYaml, type YamlDocument } from "../objects/yaml.ts";
 import { checkObjectCount } from "../packages/limits.ts";
 import { itemsOf, toManifest } from "../packages/manifests.ts";
 import type { Package } from "../packages/model.ts";
-import { packageOf } from "../packages/storage.ts";
+import { packageOf } from "../packages/of-objects.ts";
 import type { CompiledSource } from "./options.ts";
 import { dropServerFields } from "./server-fields.ts";
 

@@ -5,7 +5,7 @@ import { sameJson } from "../../objects/json.ts";
 import { idOf, refOf, type Sourced } from "../../objects/manifest.ts";
 import { readYamlDocument } from "../../objects/yaml.ts";
 import type { ChartValues, Package, StoredChart } from "../../packages/model.ts";
-import { packageOf } from "../../packages/storage.ts";
+import { packageOf } from "../../packages/of-objects.ts";
 import { Archive } from "../archive.ts";
 import type { Folder } from "../folder.ts";
 import type { ChartOptions, SourceOptions } from "../options.ts";
