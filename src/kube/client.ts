@@ -113,7 +113,9 @@ export class Kube {
     options: WriteOptions = {},
   ): Promise<Stored<T>> {
     const path = pathOf(type, object.metadata, options.subresource);
-    return this.json({ method: "PUT", path, ...writing(options), body: typed(type, object) });
+    // The server keeps its own managedFields, which are often half of what it would have to decode.
+    const body = { ...typed(type, object), metadata: { ...object.metadata, managedFields: undefined } };
+    return this.json({ method: "PUT", path, ...writing(options), body });
   }
 
   /** A merge patch unless told otherwise. A `metadata.uid` or `metadata.resourceVersion` in it is a precondition. */

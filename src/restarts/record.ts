@@ -27,8 +27,7 @@ export async function saveBaseline(
     return kube.create(Footprints, { metadata: { namespace: live.metadata.namespace, name, ownerReferences }, spec });
   }
   if (sameJson(stored.spec, spec)) return stored;
-  const { managedFields: _managedFields, ...metadata } = stored.metadata;
-  return kube.replace(Footprints, { ...stored, metadata: { ...metadata, ownerReferences }, spec });
+  return kube.replace(Footprints, { ...stored, metadata: { ...stored.metadata, ownerReferences }, spec });
 }
 
 /** Noted before the stamp is written. Trying the same write again adds nothing. */
