@@ -5,7 +5,7 @@ import { hasFinished } from "../src/pods/liveness.ts";
 import { InlineApp, variables, workload } from "../test/cluster/engine/apps.ts";
 import { against, bareWrites, median, onSimulatedCluster, report, spread } from "./measure.ts";
 
-const [WARM_UPS, ROUNDS] = [3, 12];
+const [WARM_UPS, ROUNDS] = [5, 20];
 
 await onSimulatedCluster(async (sandbox) => {
   const { kube, namespace, signal } = sandbox;

@@ -11,6 +11,9 @@ if (chosen !== undefined && !all.includes(chosen)) {
   process.exit(2);
 }
 
+// It makes every start of Node parse a file of certificates, which would hide ours in one ratio and swell it in others.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 for (const name of chosen === undefined ? all : [chosen]) {
   const { status } = spawnSync(process.execPath, ["--import=tsx", `bench/${name}.ts`, ...args], { stdio: "inherit" });
   if (status !== 0) process.exitCode = 1;
