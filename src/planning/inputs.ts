@@ -78,7 +78,7 @@ export async function loadInputs(access: Access, request: PlanRequest, findings:
 }
 
 /** Nothing if the spec names a package that is not stored. */
-export async function packageOf(own: Kube, namespace: string, spec: AppSpec): Promise<Package | undefined> {
+export async function packageOfSpec(own: Kube, namespace: string, spec: AppSpec): Promise<Package | undefined> {
   return spec.package ? loadPackage(own, { namespace, name: spec.package.name }) : inlinePackage(spec.resources ?? []);
 }
 
@@ -110,7 +110,7 @@ function resolve(pkg: Package, spec: AppSpec, secretParameters: Record<string, s
 }
 
 async function requirePackage(access: Access, { namespace }: AppName, spec: AppSpec): Promise<Package> {
-  const pkg = await packageOf(access.own, namespace, spec);
+  const pkg = await packageOfSpec(access.own, namespace, spec);
   if (pkg) return pkg;
   throw new MissingInputError(
     `package ${spec.package?.name} is not stored in namespace ${namespace}. Apply the App's source again.`,
@@ -126,7 +126,7 @@ async function loadBase(access: Access, request: PlanRequest, current: Promise<P
   const orderName = spec.parametersFrom?.length ? rollout.status?.plan : undefined;
   const isSamePackage = spec.package && spec.package.name === request.spec.package?.name;
   const [pkg, order] = await Promise.all([
-    isSamePackage ? current : packageOf(access.own, namespace, spec).catch(ignoring(403)),
+    isSamePackage ? current : packageOfSpec(access.own, namespace, spec).catch(ignoring(403)),
     orderName ? loadWorkOrder(access.own, { namespace, name: orderName }).catch(ignoring(403)) : undefined,
   ]);
   return { spec, package: pkg, secretParameters: order?.secretParameters ?? {} };

@@ -8,7 +8,7 @@ import { InputError } from "../objects/input-error.ts";
 import { controllerOf } from "../objects/owner.ts";
 import type { Package } from "../packages/model.ts";
 import { runsOnDeletion } from "../planning/hooks.ts";
-import { packageOf } from "../planning/inputs.ts";
+import { packageOfSpec } from "../planning/inputs.ts";
 import { CLEANUP } from "../planning/owed-plans.ts";
 import type { AppRecord } from "./app-record.ts";
 import { changedMeanwhile } from "./run.ts";
@@ -44,7 +44,7 @@ export async function owesCleanup(turn: Turn, record: AppRecord): Promise<boolea
   const spec = (await record.read(status.succeededRevision))?.spec.app ?? app.spec;
   let pkg: Package | undefined;
   try {
-    pkg = await packageOf(turn.kube, turn.app.namespace, spec);
+    pkg = await packageOfSpec(turn.kube, turn.app.namespace, spec);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
   }

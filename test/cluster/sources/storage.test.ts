@@ -3,12 +3,12 @@ import { gzipSync } from "node:zlib";
 import { expect } from "vitest";
 import { Secrets } from "../../../src/kube/resources.ts";
 import { blobSecrets, readBlob, writeBlob } from "../../../src/packages/blob.ts";
+import { packageOf } from "../../../src/packages/of-objects.ts";
 import {
   deletePackage,
   listPackages,
   loadPackage,
   packageMetadata,
-  packageOf,
   storePackage,
 } from "../../../src/packages/storage.ts";
 import { test } from "../../support/fixtures.ts";
