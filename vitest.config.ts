@@ -1,5 +1,8 @@
 import { defineConfig } from "vitest/config";
 
+// No module is mocked or keeps state, and loading them all again for each file would be an eighth of the run.
+const sharedModules = { isolate: false };
+
 function onCluster(name: string, setup: string, groupOrder = 1) {
   return {
     test: {
@@ -8,6 +11,7 @@ function onCluster(name: string, setup: string, groupOrder = 1) {
       globalSetup: `test/support/${setup}.ts`,
       testTimeout: 120_000,
       hookTimeout: 120_000,
+      ...sharedModules,
       // These tests mostly wait, so more run at once than there are cores.
       maxWorkers: 3,
       maxConcurrency: 4,
@@ -19,7 +23,15 @@ function onCluster(name: string, setup: string, groupOrder = 1) {
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "unit", include: ["src/**/*.test.ts"], testTimeout: 60_000, maxWorkers: "100%" } },
+      {
+        test: {
+          name: "unit",
+          include: ["src/**/*.test.ts"],
+          testTimeout: 60_000,
+          maxWorkers: "100%",
+          ...sharedModules,
+        },
+      },
       onCluster("cluster", "setup-cluster"),
       onCluster("browser", "setup-cluster"),
       onCluster("faults", "setup-cluster"),
