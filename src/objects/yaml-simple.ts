@@ -4,6 +4,8 @@ export interface SimpleDocument {
   value: unknown;
   /** The line, from 0, on which each map near the top starts: the document's own, and those of a List's items. */
   starts: Map<unknown, number>;
+  /** How many it has, where they need not stand on a line each. */
+  entries?: number;
 }
 
 const DEEPEST = 50;

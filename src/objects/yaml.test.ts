@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
 import { readFullYaml } from "./yaml-full.ts";
+import { readSimpleJson } from "./yaml-json.ts";
 import { writeYaml } from "./yaml-output.ts";
 import { readSimpleYaml } from "./yaml-simple.ts";
 import { readYaml, type YamlOptions } from "./yaml.ts";
@@ -117,6 +118,8 @@ describe("bad YAML is refused by file and line, and no value is quoted", () => {
       `${"\n".repeat(999_000)}---\n`.repeat(3) + `a: [${"1,".repeat(10_000)}]`,
       /^f.yaml:2997004: this file has far more/,
     ],
+    ["an integer in JSON that would lose digits", '{"a":\n9007199254740993}', /^f.yaml:2: this integer is too large/],
+    ["endless documents in JSON", `[${"1,".repeat(999_000)}1]\n---\n`.repeat(4), /^f.yaml:7: this file has far more/],
     ["endless nesting", "[".repeat(1_000_000), /nested too deeply/],
   ])("%s", (_, text, message) => {
     expect(() => read(text)).toThrow(message);
@@ -191,4 +194,40 @@ test("the quick reader gives the full parser's value or nothing, for good and fo
   );
   fc.assert(property, { seed: 1, numRuns: 8000 });
   expect(accepted).toBeGreaterThan(1500);
+});
+
+test("the JSON reader gives the full parser's value and lines or nothing, for good and for damaged text", () => {
+  const key = fc.oneof(fc.constantFrom("a", "b", "items", "1", "__proto__", "<<"), text);
+  const insert = fc.constantFrom('"a":1,', '"a":{},', "-0,", "1e999,", "1E2,", "0.10,", "9007199254740993,", "\\/");
+  const edit = fc.record({ at: fc.nat(), insert: fc.oneof(insert, fragment) });
+  const indent = fc.constantFrom("", " ", "    ", "\t");
+  let accepted = 0;
+  const property = fc.property(valuesOf(key, text), indent, fc.option(edit), (value, space, change) => {
+    const whole = JSON.stringify(value, undefined, space);
+    const openings = [...whole.matchAll(/[[{"]/g)].map(({ index }) => index + 1);
+    const at = openings[(change?.at ?? 0) % openings.length];
+    const source = whole.slice(0, at) + (change?.insert ?? "") + whole.slice(at);
+    const quick = readSimpleJson(source);
+    if (!quick) return;
+    accepted++;
+    const [full] = readFullYaml(source, String);
+    expect(quick.value, source).toEqual(full.value);
+    for (const [name, child] of Object.entries(quick.value)) {
+      if (quick.starts.has(child)) expect(String(quick.starts.get(child) + 1), source).toBe(full.placeOf([name]));
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 6000 });
+  expect(accepted).toBeGreaterThan(1500);
+});
+
+test("a JSON List that is too large for the full parser is read, and its items have places", () => {
+  const data = Object.fromEntries(Array.from({ length: 96 }, (_, at) => [`key${at}`, "value"]));
+  const list = { kind: "List", items: Array.from({ length: 3000 }, () => ({ data })) };
+  const [document] = readYaml(JSON.stringify(list, undefined, 2), "f.json");
+  expect(JSON.stringify(document.value)).toBe(JSON.stringify(list));
+  expect(document.placeOf(["items", 2999, "data", "key0"])).toBe(`f.json:${4 + 2999 * 100}`);
+});
+
+test("the JSON reader builds no value that is too large to hold", () => {
+  expect(readSimpleJson(`[${"[],".repeat(1_600_000)}1]`)).toBeUndefined();
 });

@@ -3,6 +3,7 @@ import { InputError } from "./input-error.ts";
 import { lineAt } from "./text.ts";
 import { YamlBudget } from "./yaml-budget.ts";
 import { MalformedYaml, readFullYaml } from "./yaml-full.ts";
+import { readSimpleJson } from "./yaml-json.ts";
 import { repairYaml } from "./yaml-repair.ts";
 import { readSimpleYaml, type SimpleDocument } from "./yaml-simple.ts";
 import type { ValueOptions } from "./yaml-values.ts";
@@ -30,8 +31,9 @@ export function* readYaml(text: string, file: string, options: YamlOptions = {})
   const budget = new YamlBudget();
   for (const { section, linesBefore, lines } of sectionsOf(text)) {
     const nameOwnLine = (line: number): string => nameLine(linesBefore + line);
-    const simple = options.asTypedToDepth === undefined ? readSimpleYaml(section) : undefined;
-    const problem = simple && budget.spendOnFile(lines * TOKENS_PER_LINE);
+    const simple =
+      options.asTypedToDepth === undefined ? (readSimpleJson(section) ?? readSimpleYaml(section)) : undefined;
+    const problem = simple && budget.spendOnFile(Math.max(lines, simple.entries ?? 0) * TOKENS_PER_LINE);
     if (problem) throw new InputError(`${nameOwnLine(1)}: ${problem}`);
     if (!simple) yield* readLeniently(section, nameOwnLine, options, budget);
     else if (simple.value !== null) yield withPlaces(simple, section, nameOwnLine);
