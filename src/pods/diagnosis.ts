@@ -1,4 +1,4 @@
-import type { Pod } from "kubernetes-types/core/v1";
+import type { Event, Pod } from "kubernetes-types/core/v1";
 import type { WaitingFor } from "../api/rollout.ts";
 import type { Kube } from "../kube/client.ts";
 import { ignoring } from "../kube/errors.ts";
@@ -32,9 +32,18 @@ export async function latestWarningAbout(
 ): Promise<string | undefined> {
   const fieldSelector = `type=Warning,involvedObject.uid=${uid}`;
   const events = (await kube.list(Events, { namespace, fieldSelector }).catch(ignoring(403))) ?? [];
+  return latestWarningIn(events);
+}
+
+export function latestWarningIn(events: Event[]): string | undefined {
   const latest = events
     .filter(({ reason = "" }) => !QUOTING_REASONS.has(reason) && !HARMLESS_REASONS.has(reason))
-    .toSorted((a, b) => (a.lastTimestamp ?? "").localeCompare(b.lastTimestamp ?? ""))
+    .toSorted((a, b) => lastSeenAt(a) - lastSeenAt(b))
     .at(-1);
   return latest && `${latest.reason}: ${latest.message}`;
+}
+
+/** One written through `events.k8s.io`, as the scheduler's are, has no `lastTimestamp`. */
+function lastSeenAt({ series, lastTimestamp, eventTime }: Event): number {
+  return Date.parse(series?.lastObservedTime ?? lastTimestamp ?? eventTime ?? "") || 0;
 }
