@@ -61,7 +61,7 @@ async function cancel(session: Session, flags: CancelFlags): Promise<void> {
 }
 
 async function findTarget(session: Session, generation: number | undefined): Promise<Target> {
-  const { kube, name, command } = session;
+  const { kube, name } = session;
   const app = await requireApp(session);
   const rollouts = await listRollouts(kube, app);
   const matching = rollouts.filter(
@@ -82,8 +82,13 @@ async function findTarget(session: Session, generation: number | undefined): Pro
   if (ended) why = `revision ${ended.spec.revision} of ${name} has ended: ${phaseOf(ended)}.`;
   else if (generation && generation > known) why = `${name} is only at generation ${known}.`;
   else if (generation) why = `generation ${generation} of ${name} is neither running nor waiting.`;
-  const next = ended && phaseOf(ended) === "Succeeded" ? ` ${command("undo")} goes back.` : "";
+  const next = ended && phaseOf(ended) === "Succeeded" ? wayBack(session, ended) : "";
   throw new InputError(`there is nothing to cancel: ${why}${next}`);
+}
+
+/** An App's first success has nothing to go back to. */
+function wayBack({ command }: Session, succeeded: AppRollout | undefined): string {
+  return succeeded?.spec.baseRevision === undefined ? "" : ` ${command("undo")} goes back.`;
 }
 
 /** Returns whether the target was still as it had been found. */
@@ -120,9 +125,7 @@ function awaitStop(session: Session, target: Target, flags: CancelFlags): Promis
       return { show: [revision] };
     }
     if (phase === "Succeeded") {
-      throw new CommandError(
-        `revision ${revision} succeeded before it could be stopped. ${command("undo")} goes back.`,
-      );
+      throw new CommandError(`revision ${revision} succeeded before it could be stopped.${wayBack(session, rollout)}`);
     }
     const ended = `Revision ${revision} of ${name} ${phase === "Failed" ? "had failed" : "was cancelled"}`;
     const message = `${ended}${flags.force ? "." : ", and its pods are gone."}${whatFollows(session, fate, view)}`;

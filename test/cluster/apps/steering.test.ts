@@ -14,7 +14,9 @@ test.concurrent("cancel returns when the hook's pod is gone, and retry and undo 
   const web = webApp(sandbox, "web");
   await user.succeed("apply", "web", web.source());
   const pods = await podUids(sandbox, "web");
-  expect(await user.run("cancel", "web")).toMatchObject(refusal("nothing to cancel"));
+  const tooLate = await user.run("cancel", "web");
+  expect(tooLate).toMatchObject(refusal("nothing to cancel"));
+  expect(tooLate.stderr).not.toContain("undo");
   expect(await user.run("retry", "web")).toMatchObject(refusal("nothing to retry"));
   expect(await user.run("undo", "web")).toMatchObject(refusal("nothing to go back to"));
   expect(await user.run("status", "wbe")).toMatchObject(refusal('Did you mean "web"?'));
@@ -40,6 +42,7 @@ test.concurrent("cancel returns when the hook's pod is gone, and retry and undo 
   await user.succeed("status", "web", "--watch");
   expect(await web.liveVersion()).toBe("2");
 
+  expect(await user.run("cancel", "web")).toMatchObject(refusal("undo web"));
   expect(await user.json("undo", "web")).toMatchObject({ result: "Succeeded", revision: 5 });
   expect(await web.liveVersion()).toBe("1");
   const history = await user.json("history", "web");
