@@ -13,7 +13,7 @@ import type { Sandbox } from "../test/support/sandbox.ts";
 import { against, median, onSimulatedCluster, peakMiB, report, spread, timed } from "./measure.ts";
 
 const { values } = parseArgs({
-  options: { rounds: { type: "string", default: "5" }, "large-rounds": { type: "string", default: "3" } },
+  options: { rounds: { type: "string", default: "8" }, "large-rounds": { type: "string", default: "3" } },
 });
 const TARGETS = { Install: 0.6, "No change": 0.12, "One change": 0.2 };
 const [SMALL, LARGE] = [200, 2000];
@@ -92,7 +92,9 @@ async function timeTools(
   const operator = await sandbox.startOperator({ namespaces: "all", args: ["--log-level=info"] });
   const [runs, floor]: [({ tool: Tool } & ByCase<number>)[], number[]] = [[], []];
   for (let round = -warmUps; round < rounds; round++) {
-    for (const tool of chosen) {
+    // Each round starts with another tool, since a run pays for what the one before it left the API server to do.
+    const first = round % chosen.length;
+    for (const tool of [...chosen.slice(first), ...chosen.slice(0, first)]) {
       const times = await runCases(sandbox, { tool, namespace: namespaces.pop()!, count }, ([program, ...args]) =>
         timed(() => succeeded(sandbox.spawn(program, args))),
       );
