@@ -45,6 +45,13 @@ function shop(read: string, hookEnv?: object) {
   };
 }
 
+/** The source names no count, so after a `Mid` hook only the inventory knows it. */
+function scaledByOthers(read: string, hookEnv?: object) {
+  const { resources, hooks } = shop(read, hookEnv);
+  delete resources[1].spec.replicas;
+  return { resources, hooks: hooks?.map((hook) => ({ ...hook, when: "Mid" })) };
+}
+
 const brokers = (replicas: number) => ({
   resources: [
     configMap("db", { read: "1", count: String(replicas) }),
@@ -65,15 +72,32 @@ const twoReaders = (web: string) => ({
 const podsOf = (lane: Lane, family: string) => lane.journal.all("Pod").filter((pod) => familyOf(pod) === family);
 const isFresh = ({ journal }: Lane) =>
   conditionOf(journal.find("Footprint", "deployment-web"), "Ready").status === "True";
-const runningHook = (lane: Lane) =>
+const runningTask = (lane: Lane) =>
   lane.journal.all("Pod").find((pod) => pod.metadata.labels[Label.task] && isReady(pod));
 
 async function reachSlowHook(lane: Lane): Promise<void> {
   await lane.deploy(shop("1"));
   await lane.writeApp(shop("2", SLOW_HOOK));
   await lane.until("the hook runs", () => {
-    return runningHook(lane) && lane.journal.find("AppRollout", "shop-2").status.tasks[0].attempts[0].startedAt;
+    return runningTask(lane) && lane.journal.find("AppRollout", "shop-2").status.tasks[0].attempts[0].startedAt;
   });
+}
+
+async function scaleTo(lane: Lane, replicas: number): Promise<void> {
+  await lane.kube.patch(Deployments, lane.id("web"), { spec: { replicas } }, { fieldManager: "test" });
+  await lane.until("its pods are ready", () => podsOf(lane, "web").filter(isReady).length === replicas);
+}
+
+const finish = (lane: Lane, { metadata }: any) =>
+  lane.kube.patch(Pods, metadata, { metadata: { annotations: { "sim.podwright.dev/run-seconds": "0" } } });
+
+/** A simulated pod runs no program, so this does what the deployer's would. */
+async function playDeployer(lane: Lane, pod: any): Promise<void> {
+  const { secretName } = pod.spec.volumes.find(({ secret }: any) => secret).secret;
+  const { data } = await lane.kube.get(Secrets, lane.id(secretName));
+  const { value } = pod.spec.containers[0].env.find(({ name }: any) => name === "PODWRIGHT_FIELD_MANAGER");
+  await lane.kube.apply(Deployments, JSON.parse(atob(data["deployment.web.json"])), { fieldManager: value });
+  await finish(lane, pod);
 }
 
 const cancel = (lane: Lane) => lane.kube.patch(AppRollouts, lane.id("shop-2"), { spec: { cancel: true } });
@@ -129,6 +153,29 @@ export const SCENARIOS: Scenario[] = [
     tasks: ["shop-2/migrate"],
   },
   {
+    name: "mid-hook",
+    parts: "apps",
+    setUp: (lane) => lane.deploy(scaledByOthers("1")).then(() => scaleTo(lane, 2)),
+    act: (lane) => lane.deploy(scaledByOthers("2", { SIM_LOG: "migrated" })),
+    keeps: [],
+    starts: ["web", "web"],
+    tasks: ["shop-2/migrate"],
+  },
+  {
+    name: "deployer",
+    parts: "apps",
+    setUp: (lane) => lane.deploy(shop("1")),
+    async act(lane) {
+      const deployer = { image: "example.test/deployer:1", env: variables({ SIM_RUN_SECONDS: 600 }) };
+      const generation = await lane.writeApp({ ...shop("2"), deployer });
+      await playDeployer(lane, await lane.until("the deployer runs", () => runningTask(lane)));
+      await lane.appObserves(generation, { atRest: true });
+    },
+    keeps: [],
+    starts: ["web"],
+    tasks: ["shop-2/deployer"],
+  },
+  {
     name: "cancel",
     parts: "apps",
     setUp: reachSlowHook,
@@ -144,7 +191,7 @@ export const SCENARIOS: Scenario[] = [
     setUp: (lane) => lane.deploy(shop("1")),
     async act(lane) {
       await lane.writeApp(shop("2", SLOW_HOOK));
-      await lane.until("the hook runs or the operator is down", () => runningHook(lane) ?? lane.wire.isSevered);
+      await lane.until("the hook runs or the operator is down", () => runningTask(lane) ?? lane.wire.isSevered);
     },
     async whileDown(lane) {
       await lane.kube.patch(Apps, lane.id("shop"), {
@@ -163,9 +210,9 @@ export const SCENARIOS: Scenario[] = [
     parts: "apps",
     setUp: reachSlowHook,
     async act(lane) {
-      const { metadata } = runningHook(lane);
+      const hook = runningTask(lane);
       await lane.appObserves(await lane.writeApp(shop("3", {})));
-      await lane.kube.patch(Pods, metadata, { metadata: { annotations: { "sim.podwright.dev/run-seconds": "0" } } });
+      await finish(lane, hook);
       await lane.appObserves(3, { atRest: true });
     },
     keeps: [],
