@@ -9,6 +9,7 @@ import type { Clock } from "../kube/clock.ts";
 import { messageOf } from "../kube/errors.ts";
 import { InputError } from "../objects/input-error.ts";
 import type { Exchange } from "./exchange.ts";
+import { OpenResponses } from "./open-responses.ts";
 import { PROBE_AFTER_MS } from "./pod-connections.ts";
 
 export interface TlsFiles {
@@ -49,7 +50,7 @@ class Request extends IncomingMessage {
 export class Listener {
   readonly #options: ListenerOptions;
   readonly #server: Server;
-  readonly #open = new Set<ServerResponse>();
+  readonly #open = new OpenResponses(() => this.#drained?.abort());
   #drained: AbortController | undefined;
 
   static async bind(options: ListenerOptions): Promise<Listener> {
@@ -85,7 +86,6 @@ export class Listener {
       const { response } = exchange;
       if (this.#drained) response.shouldKeepAlive = false;
       this.#open.add(response);
-      response.on("close", () => this.#closed(response));
       void handle(exchange);
     };
     this.#server.on("error", (error) => this.#options.log.warn({ error: error.message }, "cannot accept a connection"));
@@ -105,15 +105,10 @@ export class Listener {
     }
     this.#drained = new AbortController();
     this.#server.close();
-    for (const response of this.#open) response.shouldKeepAlive = false;
-    if (this.#open.size > 0) await clock.sleep(drainSeconds * 1000, this.#drained.signal);
-    for (const response of this.#open) response.destroy();
+    for (const response of this.#open.all()) response.shouldKeepAlive = false;
+    if (!this.#open.isEmpty) await clock.sleep(drainSeconds * 1000, this.#drained.signal);
+    for (const response of this.#open.all()) response.destroy();
     this.#server.closeAllConnections();
-  }
-
-  #closed(response: ServerResponse): void {
-    this.#open.delete(response);
-    if (this.#open.size === 0) this.#drained?.abort();
   }
 
   async #renewCertificate(): Promise<void> {
