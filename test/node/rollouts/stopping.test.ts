@@ -124,10 +124,10 @@ test.concurrent.for(["deleted", "past-its-deadline"])(
       code: 1,
       output: expect.stringContaining("before it had done its work"),
     });
-    // Past a deadline, the kubelet may report the pod's final phase before its container's exit code.
-    const exitCode = expect.toBeOneOf(how === "deleted" ? [0] : [0, undefined]);
     const { attempts } = (await shop.rollouts())[0]!.status!.tasks![0]!;
-    expect(attempts.map((attempt) => [attempt.result, attempt.exitCode])).toEqual([["Stopped", exitCode]]);
+    expect(attempts).toMatchObject([{ result: "Stopped" }]);
+    // Past a deadline, the kubelet may report the pod's final phase before its container's exit code.
+    expect(how === "deleted" ? [0] : [0, undefined]).toContain(attempts[0]!.exitCode);
     expect(await shop.story()).toEqual(["start 1", "term 1", "end 1"]);
     await shop.settled();
   },
