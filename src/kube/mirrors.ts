@@ -39,10 +39,13 @@ export class Mirrors {
     return {
       list: <T extends KubeObject>(type: ResourceType<T>, options: ListOptions = {}): Promise<Stored<T>[]> => {
         const { namespace } = options;
-        const key = `${reader.user ?? ""} ${collectionKey(type, namespace)}`;
+        // Most Events are of the type Normal, which nobody asks for.
+        const fieldSelector = options.fieldSelector?.match(/^type=\w+/)?.[0];
+        const key = `${reader.user ?? ""} ${collectionKey(type, namespace)} ${fieldSelector ?? ""}`;
         if (!this.#mirrors.has(key) && this.#mirrors.size < MOST_MIRRORS) {
           const onClose = (): void => void this.#mirrors.delete(key);
-          this.#mirrors.set(key, new Mirror({ kube, clock: this.#clock, type, namespace, wake: this.#wake, onClose }));
+          const source = { kube, clock: this.#clock, type, namespace, fieldSelector, wake: this.#wake, onClose };
+          this.#mirrors.set(key, new Mirror(source));
         }
         return (this.#mirrors.get(key)?.list(options, reader) as Promise<Stored<T>[]>) ?? kube.list(type, options);
       },
@@ -59,6 +62,7 @@ interface Source {
   clock: Clock;
   type: ResourceType;
   namespace: string | undefined;
+  fieldSelector: string | undefined;
   wake: (key: string) => void;
   onClose: () => void;
 }
@@ -117,8 +121,14 @@ class Mirror {
   }
 
   async #follow(signal: AbortSignal, onListed: () => void): Promise<void> {
-    const { kube, clock, type, namespace } = this.#source;
-    for await (const event of watch(kube, type, { namespace, clock, signal, keep: (object) => object })) {
+    const { kube, clock, type, namespace, fieldSelector } = this.#source;
+    for await (const event of watch(kube, type, {
+      namespace,
+      fieldSelector,
+      clock,
+      signal,
+      keep: (object) => object,
+    })) {
       if (signal.aborted) return;
       if (event.type === "failed") return this.#fail();
       if (event.type === "listed") {

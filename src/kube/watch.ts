@@ -2,6 +2,7 @@ import type { Status } from "kubernetes-types/meta/v1";
 import { acceptMetadata, type Kube, type ListOptions, pathOf, typed } from "./client.ts";
 import { backoffMs, type Clock } from "./clock.ts";
 import { ApiError, hasStatus } from "./errors.ts";
+import { nameSelector } from "./selector.ts";
 import type { KubeObject, ResourceType, Stored } from "./types.ts";
 
 export interface WatchOptions<T extends KubeObject, Kept> extends ListOptions {
@@ -10,6 +11,8 @@ export interface WatchOptions<T extends KubeObject, Kept> extends ListOptions {
   keep: (object: Stored<T>) => Kept;
   /** The server ends each watch after about this long, so a socket that is silent for longer is dead. */
   watchSeconds?: number;
+  /** Only changes are wanted. A `listed` event says that they are followed from now on, and its items mean nothing. */
+  changesOnly?: boolean;
 }
 
 export type WatchEvent<Kept> =
@@ -38,7 +41,7 @@ export async function* watch<T extends KubeObject, Kept>(
     const startedAt = clock.now();
     try {
       if (resumeAt === undefined) {
-        const snapshot = await client.snapshot(type, options, keep);
+        const snapshot = await client.snapshot(type, options.changesOnly ? ofOneName(options) : options, keep);
         resumeAt = snapshot.resourceVersion;
         yield { type: "listed", items: snapshot.items };
       }
@@ -63,6 +66,13 @@ export async function* watch<T extends KubeObject, Kept>(
     }
     await clock.sleep(backoffMs(failures++, 50, 5000), signal);
   }
+}
+
+/** A list of one name gives a version to watch from, and the server reads no other object for it. */
+function ofOneName(options: ListOptions): ListOptions {
+  return options.fieldSelector?.startsWith(nameSelector(""))
+    ? options
+    : { ...options, fieldSelector: nameSelector("any") };
 }
 
 /** Too old for the server's history, or too new for a server that was restored from a backup. */

@@ -24,7 +24,7 @@ const COMPRESSED = { format: "1", entry: "json.gz" };
 const PLAIN = { format: "2", entry: "json" };
 type Encoding = typeof COMPRESSED;
 
-const PART_OF = `${GROUP}/part-of`;
+export const PART_OF = `${GROUP}/part-of`;
 const LARGEST_JSON = 96 * 1024 * 1024;
 /** Bytes alone do not bound memory: `{},` is three of them, and some sixty once parsed. */
 const MOST_VALUES = 4_000_000;

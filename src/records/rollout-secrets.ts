@@ -35,10 +35,9 @@ export function listAppSecrets(
   kube: ReadOnlyKube,
   { namespace, name }: AppName,
   contents: string[],
-  { mayBeStale = false } = {},
 ): Promise<Stored[]> {
   const labelSelector = `${Label.app}=${name},${Label.content} in (${contents.join()})`;
-  return kube.list(Secrets, { namespace, labelSelector, metadataOnly: true, mayBeStale });
+  return kube.list(Secrets, { namespace, labelSelector, metadataOnly: true });
 }
 
 export async function deleteSecrets(kube: Kube, secrets: readonly Stored[]): Promise<void> {

@@ -9,7 +9,7 @@ import { ConfigMaps, Secrets } from "../kube/resources.ts";
 import type { Stored } from "../kube/types.ts";
 import type { Workload } from "../objects/workload.ts";
 import { type Policy, policyOf } from "./policy.ts";
-import { readRevisions } from "./revisions.ts";
+import { identityOf, readRevisions, revisionsOf } from "./revisions.ts";
 import { objectsUsedByAny, type Proposal, type RestartInputs } from "./survey.ts";
 
 export interface RestartAccess {
@@ -68,6 +68,10 @@ export async function observe(
     ...referencedConfig(wanted, policy),
     ...(stored?.sources.map(({ object }) => object) ?? []),
   ];
+  if (!stored && wanted === live && isNewborn(live)) {
+    const objects = await readConfig(asApp, namespace, ids);
+    return { stored, key, objects, live, revisions: revisionsOf(live, [], []), now: clock.now() };
+  }
   const expected = ids.map((id) => census?.versionOf(namespace, id));
   const [objects, alongside] = await Promise.all([
     readConfig(asApp, namespace, ids),
@@ -79,4 +83,9 @@ export async function observe(
   const others = [...objectsUsedByAny(revisions, revisions[0].template)].filter((id) => !objects.has(id));
   for (const [id, object] of await readConfig(asApp, namespace, others)) objects.set(id, object);
   return { stored, key, objects, live, revisions, now };
+}
+
+/** Its controller has not reported on it yet. A first baseline counts every pod as fresh, so its first pods need no list. */
+function isNewborn(live: Stored<Workload>): boolean {
+  return !live.status?.observedGeneration && identityOf(live) === live.metadata.uid;
 }

@@ -8,6 +8,7 @@ import type { Mirrors } from "../kube/mirrors.ts";
 import type { ObjectName, Stored } from "../kube/types.ts";
 import type { Renderer } from "../packages/model.ts";
 import type { AppName } from "../records/ownership.ts";
+import type { History } from "./app/history-cache.ts";
 import type { RolloutMetrics } from "./metrics.ts";
 import type { Background } from "./run/background.ts";
 
@@ -28,8 +29,9 @@ export interface ReconcileContext {
   /** From caches, and cut down to little but metadata: these suggest what to read. */
   cachedApp: (name: ObjectName) => Stored<App> | undefined;
   cachedDependants(): Stored[];
-  cachedRollouts(): Stored[];
-  cachedTaskPods(): Stored[];
+  cachedHistory(): History;
+  /** The namespace has so many Apps that they should share their lists. */
+  isCrowded: boolean;
   backgroundOf(rollout: Stored): Background;
 }
 

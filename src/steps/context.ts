@@ -31,6 +31,8 @@ export interface StepContext {
   readonly asSelf: ReadOnlyKube;
   /** Lists as `asApp`, from copies that may lag. The step runs again when what it has listed changes. */
   readonly mirrored: Lister;
+  /** The namespace has so many Apps that a list which only suggests should come from `mirrored`. */
+  readonly isCrowded: boolean;
   readonly writer: Writer;
   /** A hint from the cache that a long series of writes should stop. Only the Writer's check decides. */
   readonly isInterrupted: boolean;

@@ -11,7 +11,8 @@ export type PodSource =
   | "uncached"
   /** It may lag, but never behind the config. Such a look may change the baseline. */
   | "mirror"
-  /** The API server's cache, which may lag behind anything. Such a look may only count pods. */
+  /** These may lag behind anything. Such a look may only count pods. */
+  | "lagging mirror"
   | "server cache";
 
 export function censusFrom(
@@ -20,6 +21,7 @@ export function censusFrom(
   workload: WorkloadName,
 ): Census {
   const listerFor = (ids: readonly string[]): Lister => {
+    if (source === "lagging mirror") return mirrors.listerFor({ key: keyFor(workload) });
     if (source !== "mirror") {
       return { list: (type, options) => kube.list(type, { ...options, mayBeStale: source === "server cache" }) };
     }

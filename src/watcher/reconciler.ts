@@ -60,6 +60,8 @@ interface Look {
 const MOST_PROBLEM_EVENTS = 5;
 /** Drift is noticed within a minute. What has not been repaired by then may never be. */
 const REPAIR_PATIENCE_MS = 60_000;
+/** A rollout takes the first baseline of a workload that it creates. Doing so here would list a whole crowd's pods again. */
+const FIRST_BASELINE_MS = 2000;
 
 /**
  * Looks after one workload. It decides from cached copies of the workload and its Footprint, which is safe because it
@@ -71,6 +73,7 @@ export class Reconciler {
   readonly #key: string;
   readonly #type: ResourceType<Workload>;
   #owedSince: number | undefined;
+  #unrecordedSince: number | undefined;
   #reportedProblems: string[] = [];
   #configVersions: string | undefined;
 
@@ -84,7 +87,7 @@ export class Reconciler {
   }
 
   async reconcile(): Promise<Outcome> {
-    const { kube, caches, honor } = this.#context;
+    const { kube, clock, caches, honor } = this.#context;
     const namespace = caches.namespace(this.#name.namespace);
     const cached = caches.workload(this.#name);
     if (!cached || cached.metadata.deletionTimestamp || namespace?.metadata.deletionTimestamp) return this.#letGo();
@@ -98,6 +101,10 @@ export class Reconciler {
     }
     const live = cached.spec ? cached : await kube.get(this.#type, this.#name);
     if (!live) return this.#letGo();
+    if (tracking.by === "app" && this.#isInCrowd() && !caches.footprint(this.#name)) {
+      const againInMs = (this.#unrecordedSince ??= clock.now()) + FIRST_BASELINE_MS - clock.now();
+      if (againInMs > 0) return { againInMs };
+    }
     const look = await this.#look(live, tracking);
     await this.#reportProblems(live, [...problems, ...look.surveyed.policy.problems]);
     return this.#act(look);
@@ -121,18 +128,22 @@ export class Reconciler {
       return { source, tracking, stored, surveyed, assessment: decide(surveyed, live) };
     };
     if (from) return look(from);
-    if (caches.trackedCountIn(namespace) > FEW_WORKLOADS) return look("mirror");
+    const isCrowd = this.#isInCrowd();
 
-    // While no pod can have missed a change, pods are only counted, which is not worth an uncached list.
+    // While no pod can have missed a change, pods are only counted, which is not worth a new list.
     const before = this.#configVersions;
     this.#configVersions = stored?.spec.sources
       .map(({ object }) => caches.config(namespace, object)?.resourceVersion)
       .join();
     const isCalm = stored?.spec.changes.length === 0 && (before === undefined || before === this.#configVersions);
-    const glance = isCalm && (await look("server cache"));
+    const glance = isCalm && (await look(isCrowd ? "lagging mirror" : "server cache"));
     const isUneventful =
       glance && glance.assessment.verdict === "keep" && sameJson(glance.surveyed.baseline, stored.spec);
-    return isUneventful ? glance : look("uncached");
+    return isUneventful ? glance : look(isCrowd ? "mirror" : "uncached");
+  }
+
+  #isInCrowd(): boolean {
+    return this.#context.caches.trackedCountIn(this.#name.namespace) > FEW_WORKLOADS;
   }
 
   async #policyOf(live: Stored<Workload>, { by }: Tracking): Promise<{ policy: Policy; record?: Baseline["honored"] }> {
@@ -161,13 +172,13 @@ export class Reconciler {
     let step = nextStep(surveyed, assessment, { ...tracking, failure, owedSince: this.#owedSince ?? surveyed.now });
     if (step.action === "restart") {
       const wait = await this.#whyNotYet(look);
-      if (!wait && look.source === "mirror") return this.#act(await this.#look(surveyed.live, tracking, "uncached"));
+      if (!wait && look.source !== "uncached") return this.#act(await this.#look(surveyed.live, tracking, "uncached"));
       if (!wait) return ["reload", "evict"].includes(assessment.verdict) ? this.#refresh(look) : this.#restart(look);
       step = { action: "wait", ...wait };
     }
 
     if (tracking.mode === "Restart" && assessment.verdict === "keep" && podsInTheWay(surveyed).length > 0) {
-      if (look.source === "mirror") return this.#act(await this.#look(surveyed.live, tracking, "uncached"));
+      if (look.source !== "uncached") return this.#act(await this.#look(surveyed.live, tracking, "uncached"));
       await this.#clearTheWay(surveyed);
     }
     const stuckAt = underWayUntil(surveyed);

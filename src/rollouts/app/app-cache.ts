@@ -48,8 +48,8 @@ export class AppCache {
     return this.#informer.get(name);
   }
 
-  hasAnyIn(namespace: string): boolean {
-    return this.#informer.lookUp(namespace).length > 0;
+  countIn(namespace: string): number {
+    return this.#informer.lookUp(namespace).length;
   }
 
   dependantsOf(name: ObjectName): Stored<App>[] {

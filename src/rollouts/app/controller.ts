@@ -1,21 +1,20 @@
-import { Label } from "../../api/names.ts";
-import { type AppRollout, AppRollouts, type Phase, phaseOf } from "../../api/rollout.ts";
+import { type AppRollout, type Phase, phaseOf } from "../../api/rollout.ts";
 import { Lookout } from "../../drift/lookout.ts";
 import { driftMetrics } from "../../drift/metrics.ts";
 import { backoffMs } from "../../kube/clock.ts";
 import type { Controller, ControllerContext } from "../../kube/controller.ts";
 import { isConflict, messageOf } from "../../kube/errors.ts";
-import { Informer } from "../../kube/informer.ts";
+import { FEW_WORKLOADS } from "../../kube/lister.ts";
 import { Mirrors } from "../../kube/mirrors.ts";
 import { type Outcome, WorkQueue } from "../../kube/queue.ts";
-import { Pods } from "../../kube/resources.ts";
-import { keyOf, nameFromKey, type ResourceType, type Stored } from "../../kube/types.ts";
+import { keyOf, nameFromKey } from "../../kube/types.ts";
 import type { Renderer } from "../../packages/model.ts";
 import type { Wake } from "../../steps/result.ts";
 import type { ReconcileContext } from "../context.ts";
 import { rolloutMetrics } from "../metrics.ts";
 import { Background } from "../run/background.ts";
 import { AppCache } from "./app-cache.ts";
+import { HistoryCache } from "./history-cache.ts";
 import { OwnBindings } from "./own-bindings.ts";
 import { reconcile } from "./reconcile.ts";
 import { Wakers } from "./wakers.ts";
@@ -52,8 +51,7 @@ class AppController {
   readonly #queue: WorkQueue;
   readonly #wakers: Wakers;
   readonly #apps: AppCache;
-  readonly #rollouts: Informer<Stored>;
-  readonly #pods: Informer<Stored>;
+  readonly #history: HistoryCache;
   readonly #ownBindings: OwnBindings | undefined;
   readonly #unfinished = new Map<string, Unfinished>();
 
@@ -76,13 +74,13 @@ class AppController {
     });
     this.#wakers = new Wakers(kube, clock, (key) => this.#queue.add(key));
     this.#apps = new AppCache(context, ({ metadata }) => this.#wake(keyOf(metadata)));
-    this.#rollouts = this.#informer(AppRollouts, Label.app);
-    this.#pods = this.#informer(Pods, `${Label.app},${Label.rolloutUid}`);
-    this.#ownBindings = context.namespaces && new OwnBindings(context, (namespace) => this.#apps.hasAnyIn(namespace));
+    this.#history = new HistoryCache(context, (key) => this.#wake(key));
+    this.#ownBindings =
+      context.namespaces && new OwnBindings(context, (namespace) => this.#apps.countIn(namespace) > 0);
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    await Promise.all([this.#apps, this.#rollouts, this.#pods].map((informer) => informer.start(signal)));
+    await Promise.all([this.#apps.start(signal), this.#history.start(signal)]);
     await Promise.all([this.#queue.run(signal), this.#ownBindings?.run(signal)]);
     this.#wakers.close();
     this.#shared.lookout.close();
@@ -97,20 +95,6 @@ class AppController {
     this.#ownBindings?.review(nameFromKey(key).namespace);
   }
 
-  #informer(type: ResourceType, labelSelector: string): Informer<Stored> {
-    const { kube, clock, log, namespaces } = this.#context;
-    return new Informer<Stored>(kube, type as ResourceType<Stored>, {
-      clock,
-      namespaces,
-      labelSelector,
-      metadataOnly: true,
-      trim: ({ metadata: { managedFields: _fields, annotations: _annotations, ...metadata } }) => ({ metadata }),
-      index: (object) => [labelledAppOf(object)],
-      onChange: (object) => this.#wake(labelledAppOf(object)),
-      onError: (error) => log.warn({ kind: type.kind, error: messageOf(error) }, "a watch failed"),
-    });
-  }
-
   async #reconcile(key: string): Promise<Outcome> {
     const app = nameFromKey(key);
     const { rollout, wake = {} } = await reconcile({
@@ -119,8 +103,8 @@ class AppController {
       log: this.#context.log.child({ namespace: app.namespace, app: app.name }),
       cachedApp: (name) => this.#apps.get(name),
       cachedDependants: () => this.#apps.dependantsOf(app),
-      cachedRollouts: () => this.#rollouts.lookUp(key),
-      cachedTaskPods: () => this.#pods.lookUp(key),
+      cachedHistory: () => this.#history.of(key),
+      isCrowded: this.#apps.countIn(app.namespace) > FEW_WORKLOADS,
       backgroundOf: ({ metadata }) => this.#backgroundOf(key, metadata.uid),
     });
     this.#wakers.set(key, wake.on ?? []);
@@ -178,8 +162,4 @@ class AppController {
     this.#shared.metrics.errors.inc();
     this.#context.log.warn({ namespace, app, error: messageOf(error) }, "an App could not be reconciled");
   }
-}
-
-function labelledAppOf({ metadata: { namespace, labels } }: Stored): string {
-  return keyOf({ namespace, name: labels?.[Label.app] ?? "" });
 }

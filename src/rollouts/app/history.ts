@@ -13,19 +13,17 @@ import { deleteSecrets, listAppSecrets } from "../../records/rollout-secrets.ts"
 import type { Wake } from "../../steps/result.ts";
 import type { ReconcileContext } from "../context.ts";
 import type { AppRecord } from "./app-record.ts";
+import { type History, SOURCE_CONTENTS } from "./history-cache.ts";
+
+type Prunable = Pick<History, "rollouts" | "secrets">;
 
 /** The CLI stores a package and its parameters before the App names them. */
 const UNCLAIMED_MS = 60_000;
 
 /** None if their CRD has been deleted. */
-export async function listRollouts(
-  { kube, app }: ReconcileContext,
-  { mayBeStale = false } = {},
-): Promise<Stored<AppRollout>[]> {
+export async function listRollouts({ kube, app }: ReconcileContext): Promise<Stored<AppRollout>[]> {
   const labelSelector = `${Label.app}=${app.name}`;
-  return (
-    (await kube.list(AppRollouts, { namespace: app.namespace, labelSelector, mayBeStale }).catch(ignoring(404))) ?? []
-  );
+  return (await kube.list(AppRollouts, { namespace: app.namespace, labelSelector }).catch(ignoring(404))) ?? [];
 }
 
 /** Removes the rollouts beyond the limit, with their logs, and the packages and parameters that nothing else uses. */
@@ -34,10 +32,14 @@ export async function pruneHistory(
   record: AppRecord,
   memory: Memory,
 ): Promise<Wake | undefined> {
-  // Mostly there are none, and an uncached list may cost the server every object of the namespace.
-  const suggested = await findSurplus(context, record, memory, { mayBeStale: true });
+  // Mostly there are none, and a list costs the server every object of the namespace.
+  const suggested = surplusOf(context.cachedHistory(), record, memory);
   if (suggested.rollouts.length + suggested.secrets.length === 0) return undefined;
-  const { rollouts, secrets } = await findSurplus(context, record, memory, { mayBeStale: false });
+  const [allRollouts, allSecrets] = await Promise.all([
+    listRollouts(context),
+    listAppSecrets(context.kube, context.app, SOURCE_CONTENTS),
+  ]);
+  const { rollouts, secrets } = surplusOf({ rollouts: allRollouts, secrets: allSecrets }, record, memory);
   await record.assertCurrent();
 
   const spent = new Set(rollouts.flatMap(({ spec }) => secretsNamedBy(spec.app)));
@@ -84,16 +86,7 @@ export async function removeRollout({ kube, app }: ReconcileContext, rollout: St
   await dropFinalizer(kube, AppRollouts, rollout);
 }
 
-async function findSurplus(
-  context: ReconcileContext,
-  { app, status }: AppRecord,
-  { base }: Memory,
-  options: { mayBeStale: boolean },
-): Promise<{ rollouts: Stored<AppRollout>[]; secrets: Stored[] }> {
-  const [rollouts, secrets] = await Promise.all([
-    listRollouts(context, options),
-    listAppSecrets(context.kube, context.app, ["package", "parameters"], options),
-  ]);
+function surplusOf({ rollouts, secrets }: Prunable, { app, status }: AppRecord, { base }: Memory): Prunable {
   const { historyLimit } = settingsOf(app.spec);
   const isKept = (rollout: AppRollout, age: number): boolean =>
     !hasEnded(phaseOf(rollout)) ||

@@ -17,11 +17,11 @@ export interface Snapshot {
 /** Reads uncached. The caches only say what else is worth asking for along with the App, to save round trips. */
 export async function readSnapshot(context: ReconcileContext): Promise<Snapshot> {
   const { kube } = context;
-  const likely = context.cachedRollouts().find(hasFinalizer)?.metadata;
+  const likely = context.cachedHistory().rollouts.find(hasFinalizer)?.metadata;
   const [app, guessed, taskPods] = await Promise.all([
     kube.get(Apps, context.app),
     likely && kube.get(AppRollouts, likely),
-    likely && context.cachedTaskPods().some(hasFinalizer) ? listTaskPods(kube, context.app) : undefined,
+    likely && context.cachedHistory().taskPods.some(hasFinalizer) ? listTaskPods(kube, context.app) : undefined,
   ]);
   const { revision, latest } = app?.status ?? {};
   if (!revision) return { app };

@@ -25,7 +25,7 @@ export async function settleStrays(
   const isOurs = (rollout: Stored): boolean =>
     record !== undefined && controllerOf(rollout)?.uid === record.app.metadata.uid;
   const suspects = [
-    ...context.cachedRollouts().filter((rollout) => hasFinalizer(rollout) || !isOurs(rollout)),
+    ...context.cachedHistory().rollouts.filter((rollout) => hasFinalizer(rollout) || !isOurs(rollout)),
     ...(named ? [named] : []),
   ];
   const names = new Set(

@@ -41,6 +41,7 @@ export class Wakers {
       ...scope,
       metadataOnly: true,
       mayBeStale: true,
+      changesOnly: true,
       clock: this.#clock,
       signal: controller.signal,
       keep: () => undefined,

@@ -90,7 +90,7 @@ async function work(run: RolloutContext, isSuperseded: boolean, listed: TaskPod[
   if (begun.outcome !== "Done") return { result: begun, excusedMs: 0 };
   const { steps } = (await run.steps()) ?? {};
   // A rollout without tasks lifts no gate, so the cache is proof enough. A list would cost the server every pod.
-  const hasNoTaskPods = steps && tasksIn(steps).length === 0 && run.reconcile.cachedTaskPods().length === 0;
+  const hasNoTaskPods = steps && tasksIn(steps).length === 0 && run.reconcile.cachedHistory().taskPods.length === 0;
   const { own, strays } = await settleTaskPods(run, hasNoTaskPods ? [] : listed);
   if (!steps) {
     return { result: failed(`secret/${run.status.plan}, which held its plan, has been deleted`), excusedMs: 0 };

@@ -67,9 +67,13 @@ export class RolloutContext implements StepContext {
     return this.rollout.metadata.annotations?.[Annotation.forceStop] === "true";
   }
 
+  get isCrowded(): boolean {
+    return this.reconcile.isCrowded;
+  }
+
   get isInterrupted(): boolean {
     const { uid, generation = 0 } = this.rollout.metadata;
-    const cached = this.reconcile.cachedRollouts();
+    const cached = this.reconcile.cachedHistory().rollouts;
     return cached.some(({ metadata }) => metadata.uid === uid && (metadata.generation ?? 0) > generation);
   }
 

@@ -70,7 +70,8 @@ async function checkHealth(
     if (!goesOn || (await stuckPodsOf(mirrored, set, since)).length > 0) await replaceStuckPods(context, set, since);
   }
   const { address, live, health } = worst;
-  const cause = live && (await findCause(lister, address, live));
+  const cause =
+    live && (await findCause(context.isCrowded && health.state !== "failed" ? mirrored : lister, address, live));
   const detail = typeof cause === "object" ? `pod ${cause.pod}: ${cause.reason}` : cause;
   const others = unhealthy.length > 1 ? ` (and ${unhealthy.length - 1} more)` : "";
   const message = `${displayName(address)}${others}: ${health.message}${detail ? `; ${detail}` : ""}`;
@@ -82,7 +83,7 @@ async function checkHealth(
     objectsLike(first.address, app.name, user),
   );
   if (live && workloadTypeOf(address)) {
-    // Each new watch begins with a list, and in a crowd the worst workload is soon another.
+    // In a crowd the worst workload is soon another, and one watch serves for all of them.
     const pods = podsOfWorkload(live as Stored<Workload>, user);
     on.push(isCrowd ? { ...pods, labelSelector: undefined } : pods, warningsIn(address.namespace, user));
   }
