@@ -1,16 +1,16 @@
 import { execFile } from "node:child_process";
-import { chmod, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { chmod, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { promisify } from "node:util";
-import { build, type Plugin } from "esbuild";
+import { build, type Metafile, transform } from "esbuild";
 
 const CLIENT = "src/client/client.ts";
 const TYPES_ONLY = ["--ignoreConfig", "--noCheck", "--declaration", "--emitDeclarationOnly", "--outDir", "dist"];
+const OWN_URL = 'const ownUrl = require("node:url").pathToFileURL(__filename).href;';
 
 const common = { outdir: "dist", bundle: true, metafile: true, logLevel: "warning" } as const;
 // CommonJS, because Node starts a script sooner than a module.
-const forNode = {
-  ...common,
+const asScript = {
   platform: "node",
   target: "node20.20",
   format: "cjs",
@@ -19,41 +19,37 @@ const forNode = {
   minifySyntax: true,
 } as const;
 
-/**
- * Compiling a script is most of a command's start. So the verbs are read only when one runs, and undici only for a
- * download. Commander is apart because the CLI and the verbs share it.
- */
-const separateScripts: Plugin = {
-  name: "separate-scripts",
-  setup: (bundler) =>
-    bundler.onResolve({ filter: /^(\.\/verbs\.ts|commander|undici)$/ }, ({ path, kind, resolveDir }) => {
-      // Other folders may have a verbs.ts of their own.
-      if (kind === "entry-point" || (path === "./verbs.ts" && basename(resolveDir) !== "cli")) return undefined;
-      return { path: `./${basename(path, ".ts")}.js`, external: true };
-    }),
-};
-
 /** What only `podwright nsm` loads. It has a folder of its own, so `install` leaves it out of what it stores. */
 const NSM_LIBRARIES = { "nsm/grpc": "@grpc/grpc-js", "nsm/protobuf": "protobufjs", "nsm/jose": "jose" };
 
-const builds = await Promise.all([
-  build({
-    ...forNode,
-    entryPoints: {
-      cli: "src/cli/main.ts",
-      verbs: "src/cli/verbs.ts",
-      commander: "commander",
-      undici: "undici",
-      "render-worker": "src/packages/render-worker.ts",
-    },
-    define: { "import.meta.url": "ownUrl" },
-    banner: { js: '"use strict";const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
-    plugins: [separateScripts],
+/**
+ * Compiling is most of a command's start, so the code is split into chunks, and a verb loads only those that it uses.
+ * esbuild splits nothing but modules, so each chunk is made a script afterwards.
+ */
+async function buildProgram(): Promise<{ metafile: Metafile }> {
+  const { metafile, outputFiles } = await build({
+    ...common,
+    entryPoints: { cli: "src/cli/main.ts", "render-worker": "src/packages/render-worker.ts" },
+    platform: "node",
+    format: "esm",
+    splitting: true,
+    write: false,
     alias: Object.fromEntries(Object.entries(NSM_LIBRARIES).map(([script, name]) => [name, `./${script}.js`])),
     external: ["./nsm/*"],
-  }),
+  });
+  await mkdir("dist", { recursive: true });
+  for (const { path, text } of outputFiles) {
+    const ownUrl = text.includes("import.meta.url") ? OWN_URL : "";
+    const options = { ...asScript, banner: `"use strict";${ownUrl}`, define: { "import.meta.url": "ownUrl" } };
+    await writeFile(path, (await transform(text, options)).code);
+  }
+  return { metafile };
+}
+
+const builds = await Promise.all([
+  buildProgram(),
   // gRPC needs its loader of .proto files only for services that we do not turn on.
-  build({ ...forNode, entryPoints: NSM_LIBRARIES, external: ["@grpc/proto-loader"] }),
+  build({ ...common, ...asScript, entryPoints: NSM_LIBRARIES, external: ["@grpc/proto-loader"] }),
   build({
     ...common,
     entryPoints: [CLIENT],

@@ -3,6 +3,7 @@ import { Command } from "commander";
 import { version } from "../../package.json";
 import { Exit } from "./exit.ts";
 import { indexOfVerb, verbs } from "./verb-list.ts";
+import { loadVerb } from "./verbs.ts";
 
 // Node ignores SIGPIPE, so `podwright logs shop | head` would end with a stack.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -11,7 +12,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 run(process.argv.slice(2)).catch(async (error: unknown) => {
-  const { reportFailure } = await import("./verbs.ts");
+  const { reportFailure } = await import("./failure.ts");
   process.exitCode = reportFailure(error, process.argv.slice(2));
 });
 
@@ -31,7 +32,6 @@ async function run(words: string[]): Promise<void> {
   for (const { name, summary, group } of verbs) {
     const command = program.command(name).description(summary).helpGroup(group);
     if (name !== words[chosen]) continue;
-    const { loadVerb } = await import("./verbs.ts");
     (await loadVerb(name)).define(command);
   }
   if (chosen > 0 && words[0] !== "help") words.unshift(...words.splice(chosen, 1));

@@ -1,5 +1,4 @@
 import type { Status } from "kubernetes-types/meta/v1";
-import { WebSocket } from "ws";
 import { type Kube, pathOf } from "../kube/client.ts";
 import { ConnectionError } from "../kube/errors.ts";
 import { Pods } from "../kube/resources.ts";
@@ -27,6 +26,7 @@ export async function execIn(
 ): Promise<ExecResult> {
   const query = { container, command, stdout: true };
   const { url, headers, connections } = await kube.endpoint({ path: pathOf(Pods, pod, "exec"), query });
+  const { WebSocket } = await import("ws");
   const socket = new WebSocket(url, "v4.channel.k8s.io", {
     ...connections,
     headers: headers as Record<string, string>,

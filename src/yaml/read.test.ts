@@ -163,6 +163,34 @@ test("what is written is read back the same, and holds nothing that a terminal a
   fc.assert(property, { seed: 1, numRuns: 1500 });
 });
 
+test("the quick reader gives the full parser's value or nothing, for any mix of brackets on one line", () => {
+  const piece = fc.constantFrom(
+    ..."[ ] { } , , a 1 '' b: :".split(" "),
+    " ",
+    "a: ",
+    "b: ",
+    "1: ",
+    '"x, y"',
+    "[a]",
+    "{a: b}",
+    " #",
+  );
+  let nested = 0;
+  const property = fc.property(
+    fc.constantFrom("[]", "{}"),
+    fc.array(piece, { maxLength: 6 }),
+    ([open, close], pieces) => {
+      const source = `key: ${open}${pieces.join("")}${close}\n`;
+      const simple = readSimpleYaml(source);
+      if (!simple) return;
+      if (/[[{].*[[{]/.test(source)) nested++;
+      expect(readFully(source), source).toEqual([simple.value]);
+    },
+  );
+  fc.assert(property, { seed: 1, numRuns: 30_000 });
+  expect(nested).toBeGreaterThan(200);
+});
+
 test("the quick reader gives the full parser's value or nothing, for good and for damaged text", () => {
   const key = fc.constantFrom("a", "b", "c.d/e", "name", "kind", "x-1", "1");
   const leaf = fc.oneof(

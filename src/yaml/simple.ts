@@ -16,7 +16,8 @@ const UNUSUAL = /(?![\n\t ])[\s\p{Cc}]/u;
 const ENTRY = /^([\w][\w./-]{0,500}|"[^"\\]{0,500}"):(?: +(.*))?$/;
 const QUOTED = /^(?:"([^"\\]*)"|'([^']*)')(?: +#.*| *)$/;
 const PLAIN_START = /^(?:[^-?:,[\]{}#&*!|>'"%@`]|-[^ ])/;
-const FLOW_ITEM = /^ *(?:([\w][\w./-]*): +)?("[^"\\]*"|'[^']*'|[\w/][\w./-]*) *(?:,|$)/;
+/** A key, a bracket, a comma or a scalar. */
+const FLOW_TOKEN = / *([\w][\w./-]*: |[[\]{},]|"[^"\\]*"|'[^']*'|[\w/][\w./-]*) */gy;
 
 const notSimple = new Error("left to the full parser");
 
@@ -138,7 +139,7 @@ function plainKey(key: string): string {
 function inlineValue(text: string): unknown {
   const [, double, single] = QUOTED.exec(text) ?? [];
   if (double !== undefined || single !== undefined) return double ?? single;
-  if (text.startsWith("[") || text.startsWith("{")) return flatCollection(text.trimEnd());
+  if (text.startsWith("[") || text.startsWith("{")) return flowCollection(text);
 
   const comment = text.indexOf(" #");
   const plain = (comment < 0 ? text : text.slice(0, comment)).trimEnd();
@@ -148,18 +149,33 @@ function inlineValue(text: string): unknown {
   return value;
 }
 
-/** `[a, "b"]` or `{a: b}`, on one line. */
-function flatCollection(text: string): unknown {
-  const isMap = text.startsWith("{");
-  if (!text.endsWith(isMap ? "}" : "]") || text.length > LONGEST_FLOW) throw notSimple;
+/** `[a, "b"]` or `{a: [b]}`, on one line. */
+function flowCollection(text: string): unknown {
+  const matches = text.length > LONGEST_FLOW ? [] : [...text.matchAll(FLOW_TOKEN)];
+  if (matches.map(([whole]) => whole).join("") !== text) throw notSimple;
+  const tokens = matches.map(([, token = ""]) => token).reverse();
+  const value = flowValue(tokens, 0);
+  if (tokens.length > 0) throw notSimple;
+  return value;
+}
+
+/** Takes one value off the end of `tokens`. */
+function flowValue(tokens: string[], depth: number): unknown {
+  const first = tokens.pop() ?? "";
+  if (depth > DEEPEST || first.endsWith(": ")) throw notSimple;
+  if (first !== "[" && first !== "{") return inlineValue(first);
+  const end = first === "[" ? "]" : "}";
   const items: unknown[] = [];
   const map: Record<string, unknown> = {};
-  for (let rest = text.slice(1, -1).trim(); rest !== "";) {
-    const [whole, key, value = ""] = FLOW_ITEM.exec(rest) ?? [];
-    if (whole === undefined || isMap !== (key !== undefined) || (key !== undefined && key in map)) throw notSimple;
-    if (key === undefined) items.push(inlineValue(value));
-    else map[plainKey(key)] = inlineValue(value);
-    rest = rest.slice(whole.length);
+  while (tokens.at(-1) !== end) {
+    if (first === "[") items.push(flowValue(tokens, depth + 1));
+    else {
+      const key = tokens.pop() ?? "";
+      if (!key.endsWith(": ") || key.slice(0, -2) in map) throw notSimple;
+      map[plainKey(key.slice(0, -2))] = flowValue(tokens, depth + 1);
+    }
+    if (tokens.at(-1) !== end && tokens.pop() !== ",") throw notSimple;
   }
-  return isMap ? map : items;
+  tokens.pop();
+  return first === "[" ? items : map;
 }

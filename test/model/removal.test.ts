@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { installForLocalOperator } from "../../src/devcluster/bootstrap.ts";
@@ -60,10 +60,11 @@ test(
 function operatorWithout(sandbox: Sandbox, clause: string): string {
   const folder = sandbox.folder();
   cpSync(dirname(CLI), folder, { recursive: true });
-  const whole = readFileSync(join(folder, "verbs.js"), "utf8");
-  const damaged = whole.replace("Object.values(CLAUSES)", `Object.values({...CLAUSES, ${clause}() {}})`);
-  expect(damaged === whole, "the bundle lists its clauses in some other way").toBe(false);
-  writeFileSync(join(folder, "verbs.js"), damaged);
+  const scripts = readdirSync(folder).flatMap((name) => (name.endsWith(".js") ? join(folder, name) : []));
+  const script = scripts.find((path) => readFileSync(path, "utf8").includes("Object.values(CLAUSES)"));
+  expect(script, "the bundle lists its clauses in some other way").toBeDefined();
+  const whole = readFileSync(script!, "utf8");
+  writeFileSync(script!, whole.replace("Object.values(CLAUSES)", `Object.values({...CLAUSES, ${clause}() {}})`));
   return join(folder, "cli.js");
 }
 
