@@ -60,11 +60,11 @@ async function filesAndHistory(
   options: SourceOptions,
   settingsFile: string | undefined,
 ): Promise<[StoredChart["files"], AppHistory | undefined]> {
-  const { reusesChart, chart: flags = {} } = options;
-  const history = options.history?.();
-  const stored = reusesChart && !flags.version ? (await history)?.previous?.chart?.files : undefined;
+  const { chart: flags = {} } = options;
+  const history = await options.history?.();
+  const stored = flags.version ? undefined : history?.previous?.chart?.files;
   const isStored = stored && holdsExactly(chart, stored, settingsFile);
-  return Promise.all([isStored ? stored : fetchChart(new Helm(options), chart, flags, settingsFile), history]);
+  return [isStored ? stored : await fetchChart(new Helm(options), chart, flags, settingsFile), history];
 }
 
 export async function updateChart(

@@ -6,6 +6,7 @@ import { readInput } from "../input.ts";
 import type { ChartOptions, SourceOptions } from "../options.ts";
 import { MissingProgram, runProgram } from "../program.ts";
 import { withScratchFolder, writeFiles } from "../scratch.ts";
+import { NO_YAML_FILE } from "./unsorted.ts";
 
 export interface TemplateRequest {
   /** The folder that holds the chart. */
@@ -14,8 +15,8 @@ export interface TemplateRequest {
   values: string;
   asUpgrade: boolean;
   includesCrds: boolean;
-  /** The output may have kinds that the cluster does not know. It is then without `crds/`. */
-  isUnchecked?: boolean;
+  /** Helm prints the files as they came out, without `crds/`, and does not ask the cluster for their kinds. */
+  isUnsorted?: boolean;
 }
 
 /** What Helm has recorded of a release's latest revision. */
@@ -50,9 +51,6 @@ const CAPABILITIES_CHART = {
   ].join("\n"),
 };
 
-/** With `--debug`, Helm prints all that it rendered if one file is no YAML, and does not ask the cluster for their kinds. */
-const NO_YAML = "templates/podwright-unchecked.yaml";
-
 /** The user's own `helm`, for one release. Nothing here writes to the cluster. */
 export class Helm {
   readonly #options: SourceOptions;
@@ -80,7 +78,7 @@ export class Helm {
   }
 
   /** The values go through standard input, where no other user sees them and nothing stays behind. */
-  async template({ chart, values, asUpgrade, includesCrds, isUnchecked }: TemplateRequest): Promise<string> {
+  async template({ chart, values, asUpgrade, includesCrds, isUnsorted }: TemplateRequest): Promise<string> {
     const flags = [
       ...(includesCrds ? ["--include-crds"] : []),
       "--values=-",
@@ -89,17 +87,10 @@ export class Helm {
       ...this.#clusterFlags(),
     ];
     const args = ["template", ...flags, "--", this.#release, chart];
-    if (!isUnchecked) return this.#run(args, values);
+    if (!isUnsorted) return this.#run(args, values);
 
-    writeFiles(chart, [[NO_YAML, Buffer.from("[")]]);
-    const output = await this.#run(args.toSpliced(1, 0, "--debug"), values, (stdout) => stdout.includes(NO_YAML));
-    // Hooks that Helm had read by then are printed a second time, after all files.
-    const sections = `${output}\n`.split(/^(?=---\n# Source: )/m).reverse();
-    const files = new Map(sections.map((section) => [section.split("\n", 2).join(), section]));
-    return [...files.values()]
-      .filter((file) => !file.includes(NO_YAML))
-      .sort()
-      .join("");
+    writeFiles(chart, [[NO_YAML_FILE, Buffer.from("[")]]);
+    return this.#run(args.toSpliced(1, 0, "--debug"), values, (stdout) => stdout.includes(NO_YAML_FILE));
   }
 
   /** What the cluster serves, as `.Capabilities.APIVersions` lists it. */

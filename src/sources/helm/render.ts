@@ -10,6 +10,7 @@ import { outlineOfRenders } from "./generated/fields.ts";
 import { OUTLINE_TEMPLATES, outlineCall } from "./generated/outline.ts";
 import type { Helm, TemplateRequest } from "./helm.ts";
 import { type ChartOutput, isFromCrdsFolder, NOTES_TEMPLATE, readChartOutput } from "./output.ts";
+import { readUnsortedOutput } from "./unsorted.ts";
 import { valuesInput } from "./values-input.ts";
 
 export interface ChartRendering extends ChartOutput {
@@ -103,7 +104,7 @@ export class ChartRenderer {
     if (chart.skipsCrds || definitionsIn(chart).length === 0) return { objects: [], warnings: [] };
     const files = Object.fromEntries(Object.entries(chart.files).filter(([path]) => !isTemplate(path)));
     const values = valuesInput(resolveValues(chart.values)).text;
-    return this.#template(files, { values, asUpgrade: true, includesCrds: true });
+    return readChartOutput(await this.#template(files, { values, asUpgrade: true, includesCrds: true }), this.#app);
   }
 
   async #run(chart: StoredChart, how: { includesCrds: boolean; isOutline?: boolean }): Promise<ChartOutput> {
@@ -129,18 +130,24 @@ export class ChartRenderer {
       ].join("\n"),
       ...(!isOutline && "templates/NOTES.txt" in chart.files && { [LAST_TEMPLATE]: NOTES_TEMPLATE }),
     };
-    const request = {
-      values: input.text,
-      asUpgrade: chart.asUpgrade,
-      includesCrds,
-      isUnchecked: assumed !== undefined,
-    };
-    const output = await this.#template({ ...Object.fromEntries(files), ...added }, request);
-    if (!assumed || !includesCrds) return output;
-    return { ...output, objects: [...(await this.#definitions(chart)).objects, ...output.objects] };
+    const all: Files = { ...Object.fromEntries(files), ...added };
+    const request = { values: input.text, asUpgrade: chart.asUpgrade, includesCrds };
+    if (this.#helm.hasCluster) {
+      const unsorted = await this.#template(all, { ...request, isUnsorted: true })
+        .then((printed) => readUnsortedOutput(printed, this.#app))
+        .catch(asValue);
+      if (unsorted instanceof InputError && assumed) throw unsorted;
+      // In doubt, and for the words of an error, Helm does the whole of its work.
+      if (!(unsorted instanceof InputError) && (assumed || !unsorted.dependsOnHelm)) {
+        const parts = includesCrds ? [await this.#definitions(chart), unsorted] : [unsorted];
+        const [objects, warnings] = [parts.flatMap((part) => part.objects), parts.flatMap((part) => part.warnings)];
+        return { objects, warnings, notes: unsorted.notes };
+      }
+    }
+    return readChartOutput(await this.#template(all, request), this.#app);
   }
 
-  #template(files: Files, request: Omit<TemplateRequest, "chart">): Promise<ChartOutput> {
+  #template(files: Files, request: Omit<TemplateRequest, "chart">): Promise<string> {
     return withScratchFolder(async (chart) => {
       writeFiles(
         chart,
@@ -149,7 +156,7 @@ export class ChartRenderer {
           typeof file === "string" ? Buffer.from(file) : Buffer.from(file.base64, "base64"),
         ]),
       );
-      return readChartOutput(await this.#helm.template({ ...request, chart }), this.#app);
+      return this.#helm.template({ ...request, chart });
     });
   }
 }
