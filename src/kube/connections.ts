@@ -33,7 +33,7 @@ export async function openConnections(config: ClusterConfig, { cert, key }: Cred
   const { server, ca, insecure, serverName: servername, proxyUrl, trust = {} } = config;
   const pool = { keepAlive: true, timeout: IDLE_TIMEOUT_MS };
   const agent = proxyUrl
-    ? new (await import("https-proxy-agent")).HttpsProxyAgent(proxyUrl, { ...pool, ...systemTrustFor(proxyUrl, trust) })
+    ? new (await import("./proxy-agent.ts")).HttpsProxyAgent(proxyUrl, { ...pool, ...systemTrustFor(proxyUrl, trust) })
     : new (clientFor(new URL(server)).Agent)(pool);
   const isVerified = server.startsWith("https:") && !insecure;
   try {

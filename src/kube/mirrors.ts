@@ -57,6 +57,12 @@ export class Mirrors {
   }
 }
 
+/** Which fields each manager owns is half of a pod, and no reader asks. When each one wrote stays. */
+function withoutFieldSets(object: Stored): Stored {
+  const managedFields = object.metadata.managedFields?.map(({ fieldsV1: _fields, ...entry }) => entry);
+  return { ...object, metadata: { ...object.metadata, managedFields } };
+}
+
 interface Source {
   kube: Kube;
   clock: Clock;
@@ -127,7 +133,7 @@ class Mirror {
       fieldSelector,
       clock,
       signal,
-      keep: (object) => object,
+      keep: withoutFieldSets,
     })) {
       if (signal.aborted) return;
       if (event.type === "failed") return this.#fail();

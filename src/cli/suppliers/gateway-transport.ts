@@ -12,7 +12,7 @@ export async function transportTo(url: string): Promise<GatewayTransport> {
   const tls = systemTrustFor(url, process.env);
   if (!tls.secureContext) return { fetch, tls };
   // Node's own fetch cannot be told whom to trust.
-  const undici = await import("undici");
+  const { default: undici } = await import("undici");
   const dispatcher = new undici.Agent({ connect: tls });
   const send = (address: string, init?: object): unknown => undici.fetch(address, { ...init, dispatcher });
   return { fetch: send as typeof fetch, tls };

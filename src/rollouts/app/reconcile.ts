@@ -46,8 +46,8 @@ export async function reconcile(context: ReconcileContext): Promise<Reconciled> 
   }
   const rollout = named && record?.isCurrent(named) ? named : undefined;
   // Before anything that may be refused: a namespace that is being deleted waits for these pods first.
-  if (!(rollout && hasBegun(rollout)) && context.cachedHistory().taskPods.some(hasFinalizer))
-    await sweepTaskPods(context);
+  const holdsPods = context.cachedHistory().taskPods.some(hasFinalizer);
+  if (holdsPods && !(rollout && hasBegun(rollout))) await sweepTaskPods(context);
   if (!record) return {};
   if (!rollout) record.noteVanished();
   return converge(context, record, rollout, rollout && phaseOf(rollout) === "Running" ? taskPods : undefined);

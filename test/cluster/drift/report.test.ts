@@ -108,6 +108,8 @@ test.concurrent("Apps at rest share their watches, and a restart of the operator
   // Once this edit shows, that examination has ended.
   await apps[0]!.edit("configmap/a", { data: { level: "2" } });
   await apps[0]!.shows("Deleted", 2);
+  // The proxy notes a write when its reply comes, which can be after the test has read what it wrote.
+  await sandbox.until("the proxy has seen it", () => via.writes.some(({ body }) => body?.status?.drift?.count === 2));
   expect(via.writes.slice(writes).filter(({ resource }) => resource !== "events")).toHaveLength(1);
   expect(await metrics()).toHaveLength(2);
 

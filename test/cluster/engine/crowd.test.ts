@@ -1,5 +1,8 @@
 import { expect } from "vitest";
+import { Apps } from "../../../src/api/app.ts";
 import { Footprints } from "../../../src/api/footprint.ts";
+import { deployerManifests } from "../../../src/changes/account-manifests.ts";
+import { FEW_WORKLOADS } from "../../../src/kube/lister.ts";
 import { ConfigMaps } from "../../../src/kube/resources.ts";
 import { writeYaml } from "../../../src/yaml/write.ts";
 import { test } from "../../support/fixtures.ts";
@@ -8,6 +11,53 @@ import { configMap, reading, workload } from "./apps.ts";
 
 const SIZE = 30;
 const SCANNED = ["pods", "replicasets", "controllerrevisions", "events", "deployments", "statefulsets"];
+
+test.concurrent("many Apps share their lists, and each still says what it waits for", async ({ sandbox }) => {
+  const { kube, namespace, until } = sandbox;
+  const via = await sandbox.faultProxy();
+  await Promise.all([sandbox.startOperator({ via }), sandbox.apply(...deployerManifests({ namespace }, {}))]);
+  const create = (name: string, config = name) => {
+    const resources = [
+      configMap(name, { key: "1" }),
+      workload("Deployment", name, { container: reading(config, "key") }),
+    ];
+    return kube.create(Apps, { metadata: { namespace, name }, spec: { resources } });
+  };
+  const install = async (name: string) => {
+    await create(name);
+    await until(`${name} is installed, and its pod counted`, async () => {
+      const footprint = await kube.get(Footprints, { namespace, name: `deployment-${name}` });
+      return footprint?.status?.pods === 1 && (await kube.get(Apps, { namespace, name }))?.status?.succeededRevision;
+    });
+  };
+  const scans = () =>
+    via.requests.filter(
+      ({ verb, resource, query }) =>
+        verb === "list" &&
+        [...SCANNED, "secrets", "approllouts"].includes(resource) &&
+        !query.get("fieldSelector")?.startsWith("metadata.name="),
+    );
+
+  await Promise.all(Array.from({ length: FEW_WORKLOADS + 1 }, (_, at) => install(`early-${at}`)));
+  const before = scans().length;
+  for (let at = 0; at < 6; at++) await install(`late-${at}`);
+  // A mirror lists a whole kind now and then, however many Apps come. No list may be for one App alone.
+  expect(
+    scans()
+      .slice(before)
+      .flatMap(({ query }) => query.get("labelSelector")?.match(/.*late.*/) ?? []),
+  ).toEqual([]);
+
+  await create("stuck", "absent");
+  await until("it names the missing config", async () =>
+    /pod stuck-.*absent/.test(JSON.stringify((await kube.get(Apps, { namespace, name: "stuck" }))?.status?.conditions)),
+  );
+  await sandbox.apply(configMap("absent", { key: "1" }));
+  await until(
+    "it goes on",
+    async () => (await kube.get(Apps, { namespace, name: "stuck" }))?.status?.succeededRevision,
+  );
+});
 
 test.concurrent("many workloads share their lists, and only a key's readers restart", async ({ sandbox }) => {
   const { kube, namespace, until } = sandbox;

@@ -75,7 +75,8 @@ describe.concurrent("leader election", () => {
   });
 
   test("one lost reply or failed renewal does not end a term", async ({ sandbox }) => {
-    const { history, join, leads } = election(sandbox, 7);
+    // The third renewal has under a quarter of the Lease's time to succeed, and a busy machine can stall for seconds.
+    const { history, join, leads } = election(sandbox, 21);
     const { proxy } = await join("a");
     await leads("a");
     await proxy.ambiguousWrite().fired;

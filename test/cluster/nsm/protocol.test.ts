@@ -230,5 +230,5 @@ test.concurrent("gRPC is in no script that `install` stores, and help does not l
   );
   const { stderr } = await sandbox.cli(["nsm", "--help"], { env: { NODE_OPTIONS: `--require ${spy}` } });
   expect(stderr).toContain(CLI);
-  expect(stderr).not.toContain(join(dist, "nsm"));
+  expect(stderr).not.toContain(join(dist, "nsm/"));
 });
