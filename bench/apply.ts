@@ -2,14 +2,14 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import pMap from "p-map";
-import { ConfigMaps } from "../src/kube/resources.ts";
+import { build } from "esbuild";
 import { CONCURRENCY } from "../src/objects/address.ts";
 import type { Manifest } from "../src/objects/manifest.ts";
 import { writeYaml } from "../src/yaml/write.ts";
 import { CLI } from "../test/support/cluster.ts";
 import type { RunningCommand } from "../test/support/running-command.ts";
 import type { Sandbox } from "../test/support/sandbox.ts";
+import type { BareCluster } from "./floors/bare-apply.ts";
 import { against, inTurn, median, onSimulatedCluster, peakMiB, report, spread, succeeded, timed } from "./measure.ts";
 
 const { values } = parseArgs({
@@ -29,11 +29,15 @@ interface Cost {
   operatorMiB: number;
 }
 
+/** The script and its first argument. */
+let bareClient: string[] = [];
+
 const podwright = (chart: string): Command => [process.execPath, CLI, "apply", "bench", join(chart, "templates")];
 const tools = {
   podwright,
   helm: (chart, name) => ["helm", name === "Install" ? "install" : "upgrade", "bench", chart],
   kubectl: (chart) => ["kubectl", "apply", "--server-side", "-f", join(chart, "templates")],
+  "a bare Node client": (chart) => [process.execPath, ...bareClient, join(chart, "objects.json")],
 } satisfies Record<string, (chart: string, name: Case) => Command>;
 
 const cases = Object.keys(TARGETS) as Case[];
@@ -60,17 +64,33 @@ async function runCases<T>(
   for (const name of cases) {
     const objects = configMaps(count, name === "One change" ? "changed" : "plain");
     writeFileSync(join(chart, "templates", "settings.yaml"), writeYaml(objects));
+    writeFileSync(join(chart, "objects.json"), JSON.stringify(objects));
     results[name] = await measure([...tools[tool](chart, name), "-n", namespace]);
   }
   return results;
 }
 
-/** The floor of an install that tries every object first: only those requests, from a client that is already running. */
-async function requestsAlone({ kube }: Sandbox, namespace: string, count: number): Promise<void> {
-  const objects = configMaps(count).map((object) => ({ ...object, metadata: { ...object.metadata, namespace } }));
-  for (const dryRun of [true, false]) {
-    await pMap(objects, (object) => kube.apply<Manifest>(ConfigMaps, object, { dryRun }), { concurrency: CONCURRENCY });
+async function buildBareClient(sandbox: Sandbox): Promise<string[]> {
+  const outfile = join(sandbox.folder(), "bare-apply.cjs");
+  await build({
+    entryPoints: [join(import.meta.dirname, "floors/bare-apply.ts")],
+    bundle: true,
+    platform: "node",
+    outfile,
+  });
+  const { server, ca = "", user } = sandbox.kube.transport.config;
+  const cluster: BareCluster = { server, ca, token: user.token ?? "", concurrency: CONCURRENCY };
+  return [outfile, sandbox.file("cluster.json", JSON.stringify(cluster))];
+}
+
+/** What the CLI takes before it has read anything, beyond the start of Node. */
+async function timeLoading(sandbox: Sandbox): Promise<number> {
+  const time = (...args: string[]) => timed(() => succeeded(sandbox.spawn(process.execPath, args)));
+  const samples: number[] = [];
+  while (samples.length < 15) {
+    samples.push((await time(CLI, "apply", "--help")) - (await time("-e", "require('https')")));
   }
+  return median(samples);
 }
 
 /** With the small size, a first round warms the API server and the operator, and is not counted. */
@@ -79,12 +99,12 @@ async function timeTools(
   chosen: Tool[],
   count: number,
   rounds: number,
-): Promise<{ times: (tool: Tool, name: Case) => number[]; floor: number[] }> {
+): Promise<{ times: (tool: Tool, name: Case) => number[] }> {
   const warmUps = count === SMALL ? 1 : 0;
-  const needed = (rounds + warmUps) * (chosen.length + 1);
+  const needed = (rounds + warmUps) * chosen.length;
   const namespaces = await Promise.all(Array.from({ length: needed }, () => sandbox.addNamespace()));
   const operator = await sandbox.startOperator({ namespaces: "all", args: ["--log-level=info"] });
-  const [runs, floor]: [({ tool: Tool } & ByCase<number>)[], number[]] = [[], []];
+  const runs: ({ tool: Tool } & ByCase<number>)[] = [];
   for (let round = -warmUps; round < rounds; round++) {
     for (const tool of inTurn(chosen, round)) {
       const times = await runCases(sandbox, { tool, namespace: namespaces.pop()!, count }, ([program, ...args]) =>
@@ -92,11 +112,10 @@ async function timeTools(
       );
       if (round >= 0) runs.push({ tool, ...times });
     }
-    if (count === SMALL) floor.push(await timed(() => requestsAlone(sandbox, namespaces.pop()!, count)));
   }
   await operator.stop();
   const times = (tool: Tool, name: Case): number[] => runs.filter((run) => run.tool === tool).map((run) => run[name]);
-  return { times, floor: floor.slice(warmUps) };
+  return { times };
 }
 
 /** Apart from the timing, since counting goes through a proxy. */
@@ -129,7 +148,9 @@ async function lastPeakMiB(command: RunningCommand): Promise<number> {
 
 await onSimulatedCluster(async (sandbox) => {
   const all = Object.keys(tools) as Tool[];
+  bareClient = await buildBareClient(sandbox);
   const small = await timeTools(sandbox, all, SMALL, Number(values.rounds));
+  const loadingMs = await timeLoading(sandbox);
   const costs = new Map<Tool, ByCase<Cost>>();
   for (const tool of ["podwright", "helm", "kubectl"] as const) costs.set(tool, await countCosts(sandbox, tool, SMALL));
 
@@ -144,9 +165,7 @@ await onSimulatedCluster(async (sandbox) => {
     report(`${name}: ${SMALL} ConfigMaps, ${values.rounds} rounds`, [
       ["Tool", "Time", "Against helm", "API calls", "Command's peak", "Operator's peak"],
       ...all.map(row),
-      ...(name === "Install"
-        ? [["dry runs and writes alone", spread(small.floor), ofHelm(small.floor).toFixed(2)]]
-        : []),
+      ["loading podwright's code", `${loadingMs.toFixed(0)} ms`, ofHelm([loadingMs]).toFixed(2)],
     ]);
   }
 

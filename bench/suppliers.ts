@@ -67,18 +67,24 @@ async function compare(
   ]);
 }
 
-/** Returns a function that creates a pod without a supplier, and resolves when a watch shows it Ready. */
-async function directly({ kube, namespace, signal }: Sandbox): Promise<(name: string) => Promise<unknown>> {
+/** Returns a function that creates a pod without a supplier, and resolves when one of the watches shows it Ready. */
+async function directly(
+  { kube, namespace, signal }: Sandbox,
+  watches = 1,
+): Promise<(name: string) => Promise<unknown>> {
   const awaited = new Map<string, () => void>();
-  await new Informer(kube, Pods, {
-    clock: systemClock,
-    namespaces: [namespace],
-    labelSelector: "direct",
-    onChange: (pod) => isReady(pod) && awaited.get(pod.metadata.name)?.(),
-  }).start(signal);
+  const label = `watches-${watches}`;
+  for (let started = 0; started < watches; started++) {
+    await new Informer(kube, Pods, {
+      clock: systemClock,
+      namespaces: [namespace],
+      labelSelector: label,
+      onChange: (pod) => isReady(pod) && awaited.get(pod.metadata.name)?.(),
+    }).start(signal);
+  }
   return (name) => {
     const ready = new Promise<void>((resolve) => awaited.set(name, resolve));
-    const metadata = { namespace, name, labels: { direct: "" } };
+    const metadata = { namespace, name, labels: { [label]: "" } };
     return Promise.all([kube.create(Pods, { metadata, spec: { restartPolicy: "Never", ...template.spec } }), ready]);
   };
 }
@@ -126,16 +132,24 @@ interface Effort {
 interface ScaleRound {
   supplier: Effort;
   bare: Effort;
+  /** The calls that a supplier makes, from a client that does nothing else. */
+  floor: Effort;
   calls: number;
   peakMiB: number;
 }
 
-/** The two sides take turns in batches, since the cluster slows down as it fills. */
+/** The sides take turns in batches, since the cluster slows down as it fills. */
 async function scaleRound(sandbox: Sandbox): Promise<ScaleRound> {
   const { keys, batch, concurrency } = SCALE;
   const replicas = [await startGateway(sandbox), await startGateway(sandbox)];
   const supplier = await createSupplier(sandbox, "scale", { template, maxPods: keys });
   const create = await directly(sandbox);
+  const createWatchedTwice = await directly(sandbox, replicas.length);
+  const createAndMark = async (name: string): Promise<unknown> => {
+    await createWatchedTwice(name);
+    const mark = { metadata: { annotations: { "example.test/used": "yes" } } };
+    return sandbox.kube.patch(Pods, { namespace: sandbox.namespace, name }, mark, { format: "strategic-merge" });
+  };
   const obtain = (index: number) => claim(replicas[index % 2]!.gatewayUrl + supplier.podPath(`key-${index}`));
   const names = new Map([[process.pid, "simulator and load"]]);
   for (const { pid } of replicas) names.set(pid!, "both replicas");
@@ -149,11 +163,13 @@ async function scaleRound(sandbox: Sandbox): Promise<ScaleRound> {
       effort.processorMs[name] = (effort.processorMs[name] ?? 0) + ms - (before.get(pid)?.ms ?? 0);
     }
   };
-  const efforts = { supplier: { ms: 0, processorMs: {} }, bare: { ms: 0, processorMs: {} } };
+  const none = (): Effort => ({ ms: 0, processorMs: {} });
+  const efforts = { supplier: none(), bare: none(), floor: none() };
   const callsBefore = await apiCalls(...replicas);
   for (let first = 0; first < keys; first += batch) {
     await add(efforts.bare, first, (index) => create(`direct-${index}`));
     await add(efforts.supplier, first, obtain);
+    await add(efforts.floor, first, (index) => createAndMark(`marked-${index}`));
   }
   const calls = (await apiCalls(...replicas)) - callsBefore;
   return { ...efforts, calls, peakMiB: Math.max(...replicas.map(({ pid }) => peakMiB(pid!))) };
@@ -166,11 +182,11 @@ async function scale(): Promise<void> {
   while (rounds.length < Number(values.rounds)) {
     await onSimulatedCluster(async (sandbox) => void rounds.push(await scaleRound(sandbox)));
   }
-  const sides = ["supplier", "bare"] as const;
+  const sides = ["supplier", "bare", "floor"] as const;
   const ratios = rounds.map(({ supplier, bare }) => bare.ms / supplier.ms);
   const title = `${keys} keys over 2 replicas against creating the pods, ${concurrency} at a time, on simulated nodes`;
   report(`${title}, ${rounds.length} rounds`, [
-    ["SUPPLIER", "BARE", "RATIO", "IN EACH ROUND", "API CALLS A KEY", "PEAK MIB"],
+    ["SUPPLIER", "BARE", "FLOOR", "RATIO", "IN EACH ROUND", "THE FLOOR'S RATIO", "API CALLS A KEY", "PEAK MIB"],
     [
       ...sides.map((side) =>
         spread(
@@ -180,6 +196,7 @@ async function scale(): Promise<void> {
       ),
       against(median(ratios), { atLeast }),
       ratios.map((ratio) => ratio.toFixed(2)).join(" "),
+      median(rounds.map(({ floor, bare }) => bare.ms / floor.ms)).toFixed(2),
       (median(rounds.map(({ calls }) => calls)) / keys).toFixed(2),
       Math.max(...rounds.map((round) => round.peakMiB)).toFixed(0),
     ],
@@ -189,7 +206,7 @@ async function scale(): Promise<void> {
   const perPod = (side: (typeof sides)[number], program: string) =>
     (median(rounds.map((round) => round[side].processorMs[program] ?? 0)) / keys).toFixed(2);
   report("Processor time for one pod, in ms", [
-    ["PROGRAM", "SUPPLIER", "BARE"],
+    ["PROGRAM", "SUPPLIER", "BARE", "FLOOR"],
     ...busy.map(([program]) => [program, ...sides.map((side) => perPod(side, program))]),
   ]);
 }
