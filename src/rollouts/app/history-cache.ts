@@ -5,6 +5,8 @@ import { messageOf } from "../../kube/errors.ts";
 import { Informer, type InformerOptions } from "../../kube/informer.ts";
 import { Pods, Secrets } from "../../kube/resources.ts";
 import { keyOf, type KubeObject, type ResourceType, type Stored } from "../../kube/types.ts";
+import { listAt } from "../../objects/fields.ts";
+import type { Manifest } from "../../objects/manifest.ts";
 import { PART_OF } from "../../packages/blob.ts";
 
 /** What an App's rollouts have left in the cluster, cut down to what says whether it is still needed. */
@@ -75,9 +77,11 @@ function byApp<T extends KubeObject>(
   });
 }
 
+/** The schema does not look into `spec.app`, and one that was made by hand must not end the watch of all others. */
 function trimRollout(rollout: Stored<AppRollout>): Stored<AppRollout> {
-  const { package: pkg, parametersFrom, resources } = rollout.spec.app;
-  const app = { package: pkg, parametersFrom, resources: resources?.filter(({ kind }) => kind === "Secret") };
+  const { package: pkg, parametersFrom } = rollout.spec.app;
+  const resources = listAt(rollout.spec.app, "resources").filter(({ kind }) => kind === "Secret") as Manifest[];
+  const app = { package: pkg, parametersFrom, resources };
   return { ...bare(rollout), spec: { ...rollout.spec, app }, status: { phase: rollout.status?.phase } };
 }
 

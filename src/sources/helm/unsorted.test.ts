@@ -5,6 +5,15 @@ const NO_YAML = `---\n# Source: c/${NO_YAML_FILE}\n[\n`;
 const fileEndingIn = (ending) =>
   `---\n# Source: c/templates/a.yaml\napiVersion: v1\nkind: A\nmetadata: {name: a}\n${ending}\n`;
 
+test("output in which Helm did not stop is not taken for a chart without objects", () => {
+  expect(() => readUnsortedOutput(fileEndingIn(""), "r")).toThrow(".helmignore");
+});
+
+test("only a line feed comes before a separator", () => {
+  const { objects } = readUnsortedOutput(fileEndingIn('v: "a\u2028---b"') + NO_YAML, "r");
+  expect(objects.map(({ object }) => object.v)).toEqual(["a\u2028---b"]);
+});
+
 test.for([
   ["v: a  \n  ", false, false],
   ["v: |\n  a\nw: b ", false, false],

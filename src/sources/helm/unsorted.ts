@@ -1,3 +1,4 @@
+import { InputError } from "../../objects/input-error.ts";
 import type { Sourced } from "../../objects/manifest.ts";
 import { helmEventsOf } from "../../packages/helm-objects.ts";
 import { type ChartOutput, readChartOutput } from "./output.ts";
@@ -25,7 +26,7 @@ export interface UnsortedOutput extends ChartOutput {
 
 export function readUnsortedOutput(printed: string, app: string): UnsortedOutput {
   const documents = filesIn(printed).flatMap(({ path, text }) =>
-    text.split(/^---/m).map((document) => ({ path, document })),
+    text.split(/(?<![^\n])---/).map((document) => ({ path, document })),
   );
   const output = readChartOutput(
     documents.map(({ path, document }) => `---\n# Source: ${path}\n${document.trim()}\n`).join(""),
@@ -45,6 +46,7 @@ export function readUnsortedOutput(printed: string, app: string): UnsortedOutput
 function filesIn(printed: string): { path: string; text: string }[] {
   const headers = [...printed.matchAll(/^---\n# Source: (.*)\n/gm)];
   const chart = headers.find(([, path]) => path?.endsWith(`/${NO_YAML_FILE}`))?.[1]?.split("/")[0];
+  if (!chart) throw new InputError(`the chart's .helmignore must not leave out ${NO_YAML_FILE}, which Podwright adds.`);
   // A template may hold the output of another chart, with that chart's headers.
   const own = headers.filter(([, path]) => path?.startsWith(`${chart}/`) && path.includes("/templates/"));
   const files = own.map(({ 0: header, 1: path = "", index }, at) => ({

@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { Apps } from "../../../src/api/app.ts";
 import { Footprints } from "../../../src/api/footprint.ts";
+import { AppRollouts } from "../../../src/api/rollout.ts";
 import { deployerManifests } from "../../../src/changes/account-manifests.ts";
 import { FEW_WORKLOADS } from "../../../src/kube/lister.ts";
 import { ConfigMaps } from "../../../src/kube/resources.ts";
@@ -56,6 +57,23 @@ test.concurrent("many Apps share their lists, and each still says what it waits 
   await until(
     "it goes on",
     async () => (await kube.get(Apps, { namespace, name: "stuck" }))?.status?.succeededRevision,
+  );
+});
+
+test.concurrent("a malformed AppRollout made by hand does not hold up other Apps", async ({ sandbox }) => {
+  const { kube, namespace, until } = sandbox;
+  const malformed = [{ resources: "none" }, { resources: [null] }].map((app, at) => ({
+    apiVersion: AppRollouts.apiVersion,
+    kind: AppRollouts.kind,
+    metadata: { name: `odd-${at + 1}`, labels: { "podwright.dev/app": "odd" } },
+    spec: { revision: at + 1, baseRevision: 0, generation: 1, change: "c", cause: "Change", app },
+  }));
+  await sandbox.apply(...malformed, ...deployerManifests({ namespace }, {}));
+  await sandbox.startOperator();
+  await kube.create(Apps, { metadata: { namespace, name: "a" }, spec: { resources: [configMap("a", {})] } });
+  await until(
+    "it is installed",
+    async () => (await kube.get(Apps, { namespace, name: "a" }))?.status?.succeededRevision,
   );
 });
 
