@@ -115,6 +115,8 @@ export const DATA_SCENARIOS: Scenario[] = [
         () => conditionOf(lane.journal.find("App", "shop"), "Ready").status === "True",
       );
       expect(lane.journal.find("App", "shop").status.succeededRevision).toBe(2);
+      await lane.kube.patch(Apps, lane.id("shop"), { spec: { rollout: { historyLimit: 1 } } });
+      await lane.until("its first revision is pruned", () => !lane.journal.find("AppRollout", "shop-1"));
     },
     keeps: [],
     starts: ["web"],

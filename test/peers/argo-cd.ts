@@ -5,6 +5,7 @@ import { requestToken } from "../../src/devcluster/access.ts";
 import { freePort, isListening } from "../../src/devcluster/ports.ts";
 import { systemClock } from "../../src/kube/clock.ts";
 import { Informer } from "../../src/kube/informer.ts";
+import { versionOf } from "../../src/kube/store.ts";
 import { namespacedType } from "../../src/kube/resources.ts";
 import type { Sandbox } from "../support/fixtures.ts";
 import type { RunningCommand } from "../support/running-command.ts";
@@ -50,6 +51,7 @@ export class ArgoCd {
   readonly #application: { namespace: string; name: string };
   readonly #repository: string;
   readonly #programs: RunningCommand[] = [];
+  #watchedVersion = 0;
   #head = "";
 
   /** The Application has self-heal and pruning on. */
@@ -110,7 +112,8 @@ export class ArgoCd {
         async () => {
           const application = await this.#sandbox.kube.get(Applications, this.#application);
           ({ status } = application);
-          return condition(application) && status;
+          // `healths` and `pruned` come from a watch, which must have got as far as this read.
+          return condition(application) && this.#watchedVersion >= versionOf(application!) && status;
         },
         { timeoutMs: 30_000 },
       )
@@ -188,7 +191,9 @@ export class ArgoCd {
       },
     });
 
-    const onChange = ({ status }: any) => {
+    const onChange = (application: any) => {
+      const { status } = application;
+      this.#watchedVersion = versionOf(application);
       const health = status?.resources?.length && status.sync.status === "Synced" ? status.health.status : undefined;
       if (health && health !== this.healths.at(-1)) this.healths.push(health);
       for (const result of status?.operationState?.syncResult?.resources ?? []) {
